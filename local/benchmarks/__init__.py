@@ -1,0 +1,1 @@
+"""The benchmarks behind local/bench.sh. Each module has `rows(work)`."""

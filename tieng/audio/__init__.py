@@ -1,0 +1,1 @@
+"""Loading audio, filter banks, and splitting long recordings."""

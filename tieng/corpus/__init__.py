@@ -1,0 +1,1 @@
+"""Corpus readers, checks and splits, and the synthetic demo corpus."""

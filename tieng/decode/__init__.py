@@ -1,0 +1,1 @@
+"""The encoder runtime, search, rescoring, word times and confidences."""

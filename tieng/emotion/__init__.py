@@ -1,0 +1,1 @@
+"""Prosody, embeddings and the LightGBM classifier."""

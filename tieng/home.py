@@ -1,0 +1,10 @@
+"""Where run.sh, recipes/, conf/, lang/ and local/ are."""
+
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the recipe inside the package; a checkout has it beside the package.
+SHIPPED = PACKAGE / "recipe" if (PACKAGE / "recipe").is_dir() else PACKAGE.parent
+# run.sh names its own folder, so that edits to a copy made by `tieng init` take effect.
+HOME = Path(os.environ.get("TIENG_HOME", SHIPPED))

@@ -1,0 +1,1 @@
+"""Building and querying KenLM models."""

@@ -1,0 +1,1 @@
+"""Alignment, metrics, submission files and the report."""

@@ -1,0 +1,1 @@
+"""Vietnamese syllables, normalisation and token units."""

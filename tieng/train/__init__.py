@@ -1,0 +1,1 @@
+"""The model, its loss, the training loop, checkpoints and export."""
