@@ -1,0 +1,203 @@
+"""The one reader of label tables, submission files and `name<TAB>text` output."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from tieng.emotion_names import emotion_key, load_emotion_names
+from tieng.errors import TiengError
+from tieng.tables import Row, split_rows
+from tieng.text.lines import read_lines
+
+AUDIO_SUFFIXES = frozenset(
+    {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".webm", ".sph", ".amr"}
+)
+# Headings in lower case, without spaces or marks. Of several name or speaker columns, the earliest here wins.
+HEADINGS = {
+    "name": "path filepath audiopath audiofilepath wavpath file filename audiofile wavfile wavfilename "
+    "audioname audio wav id uttid utteranceid audioid fileid utt name",
+    "text": "text transcription transcript sentence",
+    "emotion": "emotion emotionlabel",
+    "speaker": "speaker speakerid speakername spk spkid clientid channel",
+    "source": "source",
+}
+DELIMITERS = "\t,;|"
+HEAD_LINES = 30  # how far down a header is looked for
+SAMPLE_ROWS = 200  # how many rows tell what an unfamiliar column holds
+_AUDIO_NAME = "(?i:" + "|".join(re.escape(suffix) for suffix in sorted(AUDIO_SUFFIXES)) + ")"
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """One row, as written. `text` is None when the table has no such column, and "" for an empty cell."""
+
+    name: str
+    text: str | None = None
+    emotion: str | None = None
+    speaker: str | None = None
+    source: str | None = None
+    line: int = 0
+
+
+def base_name(name: str) -> str:
+    """The file name in a POSIX or Windows path, in NFC."""
+    return unicodedata.normalize("NFC", name.strip().replace("\\", "/").rpartition("/")[2])
+
+
+def has_audio_suffix(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
+
+
+def utterance_key(name: str) -> str:
+    """What utterances are matched by: the base name without its audio extension."""
+    base = base_name(name)
+    return base[: base.rfind(".")] if has_audio_suffix(base) else base
+
+
+def read_labels(path: Path) -> list[Label]:
+    """Every row in the file's order, repeated names included."""
+    return list(stream_labels(path))
+
+
+def stream_labels(path: Path) -> Iterator[Label]:
+    head = list(islice(read_lines(path), HEAD_LINES))
+    header = _find_header(head)
+    labels = _read_table(path, *header) if header else _read_headerless(path, head)
+    first = next(labels, None)
+    if first is None:
+        raise TiengError(f"{path} has no rows of labels")
+    return chain([first], labels)
+
+
+def is_label_table(path: Path) -> bool:
+    """Whether a file that lies in a corpus folder is about its audio, unlike a README or a speaker list."""
+    head = list(islice(read_lines(path), HEAD_LINES))
+    rows = (re.search(f'{_AUDIO_NAME}"? *[{DELIMITERS}]', line) or _is_submission_row(line) for line in head)
+    return _find_header(head) is not None or any(rows)
+
+
+def find_columns(
+    headings: Sequence[str], sample: Callable[[int], Sequence[str]], where: str
+) -> dict[str, int]:
+    """The column of each field of Label. `sample` gives some of a column's cells."""
+    keys = [_heading_key(heading) for heading in headings]
+    columns = {}
+    for field, names in HEADINGS.items():
+        found = [index for name in names.split() for index, key in enumerate(keys) if key == name]
+        if len(found) > 1 and (field in ("text", "emotion") or keys[found[0]] == keys[found[1]]):
+            both = " and ".join(f"'{headings[index]}'" for index in found)
+            raise TiengError(f"{where}: {both} could each be the {field}; rename or remove all but one")
+        if found:
+            columns[field] = found[0]
+    if "emotion" not in columns and "label" in keys:
+        known = load_emotion_names()
+        cells = [cell for cell in sample(keys.index("label")) if cell]
+        if any(emotion_key(cell) in known for cell in cells) and (
+            not _holds_sentences(cells) or all(emotion_key(cell) in known for cell in cells)
+        ):
+            columns["emotion"] = keys.index("label")
+    if "text" not in columns:
+        found = [i for i in range(len(keys)) if i not in columns.values() and _holds_sentences(sample(i))]
+        if len(found) > 1:
+            both = " and ".join(f"'{headings[index]}'" for index in found)
+            raise TiengError(f"{where}: {both} could each be the transcript; name the right one 'text'")
+        if found:
+            columns["text"] = found[0]
+    return columns
+
+
+def _heading_key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
+def _holds_sentences(cells: Sequence[str]) -> bool:
+    """Mostly Vietnamese phrases that differ, unlike a column of regions or topics."""
+    phrases = {cell for cell in cells if " " in cell and not cell.isascii() and not has_audio_suffix(cell)}
+    return 2 * len(phrases) > sum(map(bool, cells))
+
+
+def _find_header(head: list[str]) -> tuple[int, str] | None:
+    """The header's line number and the delimiter."""
+    names, known = HEADINGS["name"].split(), {"label", *" ".join(HEADINGS.values()).split()}
+    for number, line in enumerate(head, 1):
+        if re.search(f'{_AUDIO_NAME}"? *([{DELIMITERS}]|$)', line) and "\t" in line.strip():
+            return None  # the rows have begun
+        for delimiter in DELIMITERS:
+            keys = [key for cell in line.split(delimiter) if (key := _heading_key(cell))]
+            if len(keys) > 1 and any(key in names for key in keys):
+                if keys[0] in known or sum(key in known for key in keys) > 1:
+                    return number, delimiter
+            elif len(keys) == 1 and keys[0] in names and delimiter == DELIMITERS[-1] and number == 1:
+                return number, "\t"
+    return None
+
+
+def _read_table(path: Path, header_line: int, delimiter: str) -> Iterator[Label]:
+    below_title = (line if number >= header_line else "" for number, line in enumerate(read_lines(path), 1))
+    rows = split_rows(below_title, delimiter, path)
+    _, headings = next(rows)
+    first_rows = list(islice(rows, SAMPLE_ROWS))
+    columns = find_columns(
+        headings,
+        lambda index: [cells[index] for _, cells in first_rows if index < len(cells)],
+        f"{path}, line {header_line}",
+    )
+    if "name" not in columns:
+        raise TiengError(f"{path}, line {header_line}: no column names the audio; call that column 'path'")
+    width = max(index for index, heading in enumerate(headings) if heading) + 1
+    # Tables that were joined end to end repeat their header.
+    return _labels((row for row in chain(first_rows, rows) if row[1] != headings), columns, width, path)
+
+
+def _is_submission_row(line: str) -> bool:
+    return emotion_key([*line.split("\t"), ""][1]) in load_emotion_names()
+
+
+def _read_headerless(path: Path, head: list[str]) -> Iterator[Label]:
+    """`name, emotion, text`, `name, text` or `name, emotion`."""
+    after_name = re.search(f'{_AUDIO_NAME}"? *([{DELIMITERS}])', "\n".join(head))
+    rows = list(split_rows(read_lines(path), after_name[1] if after_name else "\t", path))
+    named = next((index for index, (_, cells) in enumerate(rows) if has_audio_suffix(cells[0])), None)
+    if named is not None and named < HEAD_LINES and all(not any(cells[1:]) for _, cells in rows[:named]):
+        rows = rows[named:]  # what stood above was a title
+    elif rows and (named == 1 or not any("\t" in line for line in head) or _looks_like_header(rows[0][1])):
+        raise TiengError(
+            f"{path}, line {rows[0][0]}: expected a header with a 'path' column, "
+            "or a file name and its labels with tabs between them"
+        )
+    known = load_emotion_names()
+    seconds = [cells[1] for _, cells in rows if len(cells) > 1 and cells[1]]
+    emotional = 2 * sum(emotion_key(cell) in known for cell in seconds) > len(seconds)
+    wide = sum(any(cells[2:]) for _, cells in rows)
+    if (emotional and any(len(cells) > 2 for _, cells in rows)) or 2 * wide > len(rows):
+        columns = {"name": 0, "emotion": 1, "text": 2}
+    else:
+        columns = {"name": 0, "emotion" if emotional else "text": 1}
+    return _labels(iter(rows), columns, len(columns), path)
+
+
+def _looks_like_header(cells: list[str]) -> bool:
+    return any(_heading_key(cell) in f"{HEADINGS['text']} {HEADINGS['emotion']}".split() for cell in cells)
+
+
+def _labels(rows: Iterator[Row], columns: dict[str, int], width: int, path: Path) -> Iterator[Label]:
+    name, text, emotion, speaker, source = (columns.get(field, width) for field in HEADINGS)
+    spaced = re.compile(rf"{_AUDIO_NAME}\s")
+    for line, cells in rows:
+        if any(cells[width:]):
+            raise TiengError(
+                f"{path}, line {line}: more than the {width} cells expected; "
+                "remove the stray separator, or in a CSV file put the text in quotation marks"
+            )
+        cells += [""] * (width + 1 - len(cells))  # editors drop trailing tabs; the last stands for no column
+        if not cells[name]:
+            raise TiengError(f"{path}, line {line}: the row has no file name")
+        if " " in cells[name] and spaced.search(cells[name]) and not has_audio_suffix(cells[name]):
+            raise TiengError(f"{path}, line {line}: a space follows the file name where a separator should")
+        written = cells[text] if text < width else None
+        yield Label(
+            cells[name], written, cells[emotion] or None, cells[speaker] or None, cells[source] or None, line
+        )

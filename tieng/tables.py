@@ -1,0 +1,62 @@
+"""The rows of a TSV or CSV file, with every cell kept as text."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tieng.errors import TiengError
+
+Row = tuple[int, list[str]]  # the line number, and the cells
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+
+
+def split_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row]:
+    """The rows that hold anything, in NFC and without stray spaces."""
+    rows = _tab_rows(lines) if delimiter == "\t" else _csv_rows(lines, delimiter, path)
+    for number, raw in rows:
+        cells = [unicodedata.normalize("NFC", cell.strip()) for cell in raw]
+        if any(cells):
+            yield number, cells
+
+
+def _csv_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row]:
+    # Spaces after a closing quote are harmless, but the strict reader would refuse them.
+    padding = re.compile(f'(?<=") +(?={re.escape(delimiter)}|$)')
+    tidy = (padding.sub("", line) + "\n" for line in lines)
+    reader = csv.reader(tidy, delimiter=delimiter, skipinitialspace=True, strict=True)
+    number = 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise TiengError(f"{path}, line {number}: {error}; check the quotation marks in this row") from None
+
+
+def _tab_rows(lines: Iterable[str]) -> Iterator[Row]:
+    """Common Voice leaves quotation marks unbalanced, so a quote here never swallows a tab or another row."""
+    number, cells = 0, [""]
+    for next_number, line in enumerate(lines, 1):
+        following = line.split("\t")
+        is_open = cells[-1].startswith('"') and cells[-1].count('"') % 2
+        if is_open and (len(following) == 1 or following[0].count('"') % 2):  # a line break inside a cell
+            cells[-1:] = [f"{cells[-1]}\n{following[0]}", *following[1:]]
+            continue
+        yield number, _unquote(cells)
+        number, cells = next_number, following
+    yield number, _unquote(cells)
+
+
+def _unquote(cells: list[str]) -> list[str]:
+    return [
+        quoted[1].replace('""', '"') if '"' in cell and (quoted := _QUOTED.fullmatch(cell.strip())) else cell
+        for cell in cells
+    ]
+
+
+def tsv_line(cells: Iterable[str | None]) -> str:
+    """One row that `split_rows` reads back, whatever the cells hold."""
+    flat = (re.sub(r"[\t\r\n]+", " ", cell or "") for cell in cells)
+    return "\t".join('"' + c.replace('"', '""') + '"' if c.startswith('"') else c for c in flat) + "\n"
