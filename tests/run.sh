@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# The one test command: set-up, lint, types and tests. Arguments go to pytest.
+set -euo pipefail
+
+tieng_needs=dev
+# shellcheck source=local/env.sh
+source "$(dirname -- "${BASH_SOURCE[0]}")/../local/env.sh"
+cd "$TIENG_HOME"
+# Tests that copy the recipe elsewhere must not be led back to this folder.
+unset TIENG_HOME
+
+set -x
+ruff check .
+ruff format --check .
+mypy
+shellcheck --external-sources run.sh local/*.sh tests/*.sh .ci/run
+pytest "$@"
