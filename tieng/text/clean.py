@@ -18,7 +18,9 @@ INVISIBLE = (
 _ODD = re.compile(f"[{INVISIBLE}{re.escape(''.join(LOOK_ALIKES))}]|[Ѐ-ӿ]+")
 _LATIN = re.compile("[A-Za-zÀ-ưẠ-ỹ]")
 # <unk>, </s>, <a href="...">, [noise], {laugh}. Longer stretches in brackets are speech.
-_TAG = re.compile(r"</?[^\W\d][^\s<>]*(?: [^<>]*=[^<>]*| ?/)?>|\[ ?[^\s\[\]]+(?: [^\s\[\]]+){0,2} ?\]|\{[^\s{}]+\}")
+_TAG = re.compile(
+    r"</?[^\W\d][^\s<>]*(?: [^<>=]*=[^<>]*| ?/)?>|\[ ?[^\s\[\]]+(?: [^\s\[\]]+){0,2} ?\]|\{[^\s{}]+\}"
+)
 _NOISE_MARK = re.compile(r"(?<!\S)-[Nn](?![^\s.,?!])")
 # Marks inside a number (1.000, 2/9, 10:30) and an apostrophe inside a word (h'mông) belong to it.
 _WORD = re.compile(r"[^\W_]+(?:(?:(?<=\d)[.,:/](?=\d)|')[^\W_]+)*")

@@ -32,7 +32,9 @@ def stream_lines(stream: IO[str], name: str) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
         line = line.removesuffix("\n")
         if len(line) > MAX_LINE_CHARACTERS:
-            raise TiengError(f"{name}:{number}: over {MAX_LINE_CHARACTERS:,} characters; break the text into lines")
+            raise TiengError(
+                f"{name}:{number}: over {MAX_LINE_CHARACTERS:,} characters; break the text into lines"
+            )
         if not _is_text(line):
             raise TiengError(f"{name}:{number}: not UTF-8 text; save the file as UTF-8")
         yield line

@@ -116,7 +116,8 @@ def majority_style(texts: Iterable[str]) -> ToneStyle | None:
     for text in texts:
         words.update(plain_words(text))
     lead = sum(
-        count * ((word == restyle(word, "hoà")) - (word == restyle(word, "hòa"))) for word, count in words.items()
+        count * ((word == restyle(word, "hoà")) - (word == restyle(word, "hòa")))
+        for word, count in words.items()
     )
     if not lead:
         return None

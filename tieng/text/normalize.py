@@ -1,0 +1,83 @@
+"""Written Vietnamese to the VLSP spelling, for transcripts and LM text alike."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from tieng.text.capitals import resolve_capitals
+from tieng.text.clean import clean_characters, drop_tags
+from tieng.text.quantities import spell_quantities
+from tieng.text.syllable import split_syllable
+from tieng.text.words import abbreviations, read_token
+
+ADDRESS_SIGNS = {".": " chấm ", "@": " a còng ", "/": " gạch chéo ", "_": " gạch dưới "}
+SPELLED_IN_ADDRESS = ("www", "vn")
+
+_ADDRESS_HINT = re.compile(
+    r"[.:@](?:(?<=\w\.)(?:com|net|org|edu|gov|info|vn|io)\b|(?<=:)//|(?<=www\.)|(?<=\w@)\w)"
+)
+_ADDRESS = re.compile(r"(?<![\w.@/-])(?:[a-zA-Z]+://)?\w[\w.@/-]*(?:[?#]\S+)?")
+_ENTITY = re.compile(r"&(?:[a-z]{2,8}|#\d{2,5});")
+_NUMBER_SIGN = re.compile("[¼-¾⅐-⅞Ⅰ-Ⅻ₀-₉]")
+_SENTENCE_END = re.compile(r"[.!?…;][\"'”)]* ")
+LONGEST_ABBREVIATION = 8  # characters
+
+
+def _spell_address(match: re.Match[str]) -> str:
+    """A URL or an e-mail address as it is read out, without its scheme and query."""
+    if not _ADDRESS_HINT.search(match[0]):
+        return match[0]
+    address = re.split("[?#]", match[0].split("://", 1)[-1])[0].rstrip("./").lower()
+    parts = (" ".join(part) if part in SPELLED_IN_ADDRESS else part for part in re.split("([.@/_])", address))
+    return "".join(ADDRESS_SIGNS.get(part, part) for part in parts)
+
+
+def _expand_number_sign(match: re.Match[str]) -> str:
+    return " " + unicodedata.normalize("NFKC", match[0]).replace("⁄", "/")
+
+
+def _in_capitals(text: str) -> bool:
+    """Whether this is a Vietnamese sentence typed in capitals, as in VIVOS, and not a lone acronym."""
+    return text.isupper() and sum(split_syllable(word) is not None for word in text.lower().split()) >= 2
+
+
+def _prepare(text: str) -> str:
+    text = drop_tags(clean_characters(_ENTITY.sub(lambda entity: html.unescape(entity[0]), text)))
+    return " ".join(_NUMBER_SIGN.sub(_expand_number_sign, text).split())
+
+
+def _read(text: str) -> str:
+    all_capitals = _in_capitals(text)
+    if _ADDRESS_HINT.search(text):
+        text = _ADDRESS.sub(_spell_address, text)
+    tokens = spell_quantities(resolve_capitals(text, all_capitals)).split()
+    words = (read_token(token, True) for token in tokens) if all_capitals else map(read_token, tokens)
+    return " ".join(filter(None, words))
+
+
+def normalize(text: str) -> str:
+    """The words that a reader would say: lower case, hoà style, letters and single spaces only."""
+    return _read(_prepare(text))
+
+
+def _split_sentences(text: str) -> Iterator[str]:
+    start = 0
+    for end in _SENTENCE_END.finditer(text):
+        if end[0][0] == ".":
+            last = (
+                text[max(end.start() - LONGEST_ABBREVIATION, 0) : end.start()]
+                .rpartition(" ")[2]
+                .rpartition(".")[2]
+            )
+            is_initial = len(last) == 1 and last.isupper()
+            if is_initial or (last in abbreviations() and len(last) <= 3) or text[end.end()].islower():
+                continue
+        yield text[start : end.end()]
+        start = end.end()
+    yield text[start:]
+
+
+def normalize_sentences(paragraph: str) -> list[str]:
+    """Each sentence of a paragraph, normalised. Those with no words are left out."""
+    return list(filter(None, map(_read, _split_sentences(_prepare(paragraph)))))

@@ -1,0 +1,78 @@
+"""Reading one token without digits: a word, an abbreviation, an acronym or a run of initials."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+
+from tieng.text.clean import clean_characters
+from tieng.text.syllable import restyle, split_syllable
+from tieng.text.tables import read_table, read_words
+
+CACHED_TOKENS = 1 << 17
+SYMBOLS = {"&": "và", "%": "phần trăm", "@": "a còng", "$": "đô la", "€": "euro"}
+
+_COMPOUND = re.compile(rf"[^\W_]+(?:[.&-][^\W_]+)*|[{''.join(SYMBOLS)}]")
+_PART = re.compile(r"[^.&-]+|&")
+_INITIALS = re.compile(r"\w(?:[.-]\w)+")
+# A heading run into its text, as scraped pages have it: HCMKhoảng.
+_RUN_ON = re.compile(r"([A-ZĐ]{2,})(\w[^\W\dA-ZĐ]+)")
+# Sayable as a word: a usual start, then vowels with no more than three consonants in a row.
+_SAYABLE = re.compile(
+    r"(?:[^aeiouy]|[bcfgkps]l|[bcdfgkpt]r|[cgkpstw]h|s[ckmnptw]r?|[ct]hr|tw|ng)?(?:[aeiouy]+[^aeiouy]{1,3}(?=[aeiouy]))*"
+    r"[aeiouy]+(?:[^aeiouy]|[lnr][^aeiouy][hs]?|[cst][hkt]|ght|hn|ff|[^aeiouy]s)?"
+)
+
+
+@cache
+def abbreviations() -> dict[str, str]:
+    table = read_table("abbreviations.tsv")
+    return {form.lower(): words for form, words in table.items() if len(form) >= 4} | table
+
+
+@cache
+def _acronyms() -> frozenset[str]:
+    return frozenset(word.lower() for word in read_words("acronyms.txt"))
+
+
+def _is_word(lower: str, all_capitals: bool) -> bool:
+    """Whether letters written in capitals are one word, and not a sequence to spell out."""
+    if lower in _acronyms() or split_syllable(lower) or not lower.replace("đ", "d").isascii():
+        return True
+    if all_capitals or len(lower) > 6:
+        return any(vowel in lower for vowel in "aeiouy")
+    if len(lower) <= 3:
+        return bool(re.fullmatch("[^aeiouy][aeiou][^aeiou]", lower))
+    return bool(_SAYABLE.fullmatch(lower))
+
+
+def _read_word(word: str, all_capitals: bool) -> str:
+    if word in SYMBOLS:
+        return SYMBOLS[word]
+    if word in abbreviations():
+        return abbreviations()[word]
+    if (
+        (run_on := _RUN_ON.fullmatch(word))
+        and run_on[1] in abbreviations()
+        and split_syllable(run_on[2].lower())
+    ):
+        return f"{abbreviations()[run_on[1]]} {_read_word(run_on[2], all_capitals)}"
+    lower = clean_characters("".join(filter(str.isalpha, word.lower())))
+    if word.isupper() and not _is_word(lower, all_capitals):
+        return " ".join(lower)
+    return abbreviations().get(lower) or restyle(lower, "hoà")
+
+
+def _read_compound(compound: str, all_capitals: bool) -> str:
+    if compound in abbreviations():
+        return abbreviations()[compound]
+    if _INITIALS.fullmatch(compound) and (joined := compound[::2].lower()) in _acronyms():
+        return joined
+    return " ".join(_read_word(part, all_capitals) for part in _PART.findall(compound))
+
+
+@lru_cache(CACHED_TOKENS)
+def read_token(token: str, all_capitals: bool = False) -> str:
+    """The spoken words, maybe none. In a line of `all_capitals`, capitals are no sign of an acronym."""
+    # An apostrophe or a stray accent is dropped without breaking its word.
+    token = "".join(letter for letter in token if letter != "'" and unicodedata.category(letter)[0] != "M")
+    return " ".join(" ".join(_read_compound(part, all_capitals) for part in _COMPOUND.findall(token)).split())
