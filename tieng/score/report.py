@@ -1,0 +1,156 @@
+"""One self-contained HTML page. Its size does not grow with the sets that it describes."""
+
+import base64
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import av
+import jinja2
+import numpy as np
+
+from tieng.atomic import atomic_file
+from tieng.audio.load import SAMPLE_RATE, stream_audio
+from tieng.errors import TiengError
+from tieng.labels import AUDIO_SUFFIXES, base_name, has_audio_suffix
+from tieng.score.charts import line_chart
+from tieng.score.metrics import FIGURES, VLSP_FIGURES, Scores
+from tieng.score.summary import all_notes, counts_line, detail_tables, figure_tables, percent, percent_range
+
+log = logging.getLogger(__name__)
+
+WORST = 20
+WORDS_SHOWN = 150
+IMPORTANCES_SHOWN = 15
+CLIP_SECONDS = 20
+CLIP_BITS_PER_SECOND = 24_000
+# The VLSP 2025 private test, as the third-placed team's paper gives it: SyER, ACC_SER and score.
+LEADERBOARD = {"1st": (9.07, 82.21, 88.31), "2nd": (11.38, 79.13, 85.77), "3rd": (12.66, 80.84, 85.39)}
+
+# From a set's name and an utterance's name in its reference to the recording, or its 16 kHz samples.
+AudioSource = Callable[[str, str], Path | np.ndarray | None]
+
+
+def write_report(
+    output: Path,
+    sets: Mapping[str, Scores],
+    *,
+    curve: Sequence[Mapping[str, Any]] = (),
+    importances: Mapping[str, float] | None = None,
+    note: str | None = None,
+    audio: AudioSource | None = None,
+) -> None:
+    """`curve` holds {step, loss, dev_error}. Without `audio`, recordings are sought beside each reference."""
+    scored = [one for scores in sets.values() for one in (scores, scores.rival) if one]
+    if output.resolve() in [path.resolve() for one in scored for path in (one.reference, one.hypothesis)]:
+        raise TiengError(f"{output} is one of the files being scored; give the report a name of its own")
+    source = audio or (lambda name, utterance: _audio_beside(sets[name].reference, utterance))
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(percent=percent, percent_range=percent_range)
+    losses = [(point["step"], point.get("loss")) for point in curve]
+    errors = [
+        (point["step"], 100 * point["dev_error"]) for point in curve if point.get("dev_error") is not None
+    ]
+    gains = {name: gain for name, gain in (importances or {}).items() if gain > 0}
+    page = templates.get_template("report.html").render(
+        note=note,
+        figures={name: FIGURES[name] for name in VLSP_FIGURES},
+        leaderboard=LEADERBOARD,
+        sets=[_section(name, scores, source) for name, scores in sets.items()],
+        charts=list(filter(None, [line_chart("Training loss", losses), line_chart("Dev error, %", errors)])),
+        importances=[
+            (name, gains[name] / sum(gains.values()))
+            for name in sorted(gains, key=lambda name: -gains[name])[:IMPORTANCES_SHOWN]
+        ],
+    )
+    try:
+        with atomic_file(output) as scratch:
+            scratch.write_text(page, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise TiengError(f"cannot write {output}: {error.strerror}") from error
+
+
+def _section(name: str, scores: Scores, source: AudioSource) -> dict[str, Any]:
+    result, matched, alignment = scores.to_json(), scores.matched, scores.alignment
+    missing = set(matched.missing)  # they are named in the notes, and would crowd out all else
+    ranked = np.lexsort((alignment.reference.lengths, -alignment.errors))[
+        : np.count_nonzero(alignment.errors)
+    ]
+    worst = []
+    for index in islice((index for index in ranked if matched.labels[index].name not in missing), WORST):
+        label, span = matched.labels[index], matched.spans[index] if matched.spans else None
+        pairs = list(alignment.pairs(index))
+        worst.append(
+            {
+                "name": label.name,
+                "span": span,
+                "errors": alignment.errors[index],
+                "syllables": alignment.reference.lengths[index],
+                "emotions": (matched.true_emotions[index], matched.emotions[index]),
+                "pairs": pairs[:WORDS_SHOWN],
+                "hidden": len(pairs[WORDS_SHOWN:]),
+                "clip": _clip(source, name, label.name, span or (0, CLIP_SECONDS)),
+            }
+        )
+    return {
+        "name": name,
+        "result": result,
+        "counts": counts_line(result),
+        "notes": all_notes(scores),
+        "tables": [*figure_tables(scores), *detail_tables(result)],
+        "worst": worst,
+    }
+
+
+def _audio_beside(reference: Path, name: str) -> Path | None:
+    """By the table's path or the bare file name; Common Voice keeps its audio in clips/."""
+    suffixes = [""] if has_audio_suffix(name) else sorted(AUDIO_SUFFIXES)
+    places = (name.replace("\\", "/"), base_name(name), f"clips/{base_name(name)}")
+    paths = (reference.parent / (place + suffix) for place in places for suffix in suffixes)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def _clip(source: AudioSource, set_name: str, name: str, span: tuple[float, float]) -> str | None:
+    """The start of an utterance as base64 MP3, which every browser plays."""
+    start, end = (
+        round(SAMPLE_RATE * max(0, time)) for time in (span[0], min(span[1], span[0] + CLIP_SECONDS))
+    )
+    try:
+        recording = source(set_name, name)
+        if recording is None:
+            return None
+        samples = recording[start:end] if isinstance(recording, np.ndarray) else _read(recording, start, end)
+    except (TiengError, OSError) as error:
+        log.warning("no play button for %s: %s", name[:200], error)
+        return None
+    if not samples.size:
+        return None
+    frame = av.AudioFrame.from_ndarray(np.array([samples], np.float32), format="fltp", layout="mono")
+    frame.sample_rate = SAMPLE_RATE
+    encoded = BytesIO()
+    with av.open(encoded, "w", format="mp3") as container:
+        stream: Any = container.add_stream("libmp3lame", rate=SAMPLE_RATE)
+        stream.layout, stream.bit_rate = "mono", CLIP_BITS_PER_SECOND
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return base64.b64encode(encoded.getvalue()).decode()
+
+
+def _read(path: Path, start: int, end: int) -> np.ndarray:
+    """A stretch of a recording that may be hours long."""
+    pieces, position = [np.zeros(0, np.float32)], 0
+    for (block,) in stream_audio(path):
+        if position + len(block) > start:
+            pieces.append(block[max(0, start - position) : end - position])
+        position += len(block)
+        if position >= end:
+            break
+    return np.concatenate(pieces)

@@ -1,0 +1,147 @@
+"""Transcripts as text: one small writer per format."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TextIO
+
+from tieng.errors import TiengError
+from tieng.labels import utterance_key
+from tieng.score.nist import NO_WORDS, ctm_id
+from tieng.text.lines import read_lines
+from tieng.transcript import Segment, Transcript, Word
+
+CUE_CHARACTERS = 84  # two lines of 42, the usual limit for subtitles
+CUE_SECONDS = 7.0
+# Control characters, Unicode's line breaks, and the stand-ins for bytes that are not UTF-8.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
+
+
+def one_line(name: str) -> str:
+    """A file name that cannot break a line or a column."""
+    return _UNPRINTABLE.sub("_", name)
+
+
+def check_names(names: Iterable[str], format: str) -> None:
+    """Refuse files that a submission could not tell apart. Worth calling before any time goes into them."""
+    seen: dict[str, str] = {}
+    if format in ("tsv", "ctm"):
+        for name in names:
+            _claim(ctm_id(name) if format == "ctm" else utterance_key(one_line(name)), name, seen)
+
+
+def _claim(written: str, name: str, seen: dict[str, str]) -> str:
+    if written in seen:
+        raise TiengError(f"{seen[written]!r} and {name!r} would both be scored as '{written}'; rename one")
+    seen[written] = name
+    return written
+
+
+def write_txt(transcripts: Iterable[Transcript], stream: TextIO) -> None:
+    for transcript in transcripts:
+        print(one_line(transcript.name), transcript.text, sep="\t", file=stream, flush=True)
+
+
+def write_tsv(transcripts: Iterable[Transcript], stream: TextIO) -> None:
+    """The 2025 submission. A file that gave no audio at all is called neutral."""
+    seen: dict[str, str] = {}
+    for transcript in transcripts:
+        if transcript.emotion is None and (transcript.duration or transcript.segments):
+            raise TiengError(
+                "the 2025 TSV needs an emotion for each file, and this model has no emotion classifier; "
+                "train one with `tieng emotion-train`, or give run.sh labelled audio with --emotion-train"
+            )
+        name = one_line(transcript.name)
+        _claim(utterance_key(name), transcript.name, seen)
+        print(
+            name, transcript.emotion or "neutral", transcript.text.lower(), sep="\t", file=stream, flush=True
+        )
+
+
+def write_ctm(transcripts: Iterable[Transcript], stream: TextIO) -> None:
+    """The 2020 submission. Nothing is written before the last file is in, since NIST wants them sorted."""
+    seen: dict[str, str] = {}
+    files = {}
+    for transcript in transcripts:
+        file = _claim(ctm_id(transcript.name), transcript.name, seen)
+        words = [(segment.channel, word) for segment in transcript.segments for word in segment.words]
+        words.sort(key=lambda spoken: (spoken[0], spoken[1].start))
+        files[file] = "".join(_ctm_line(file, *spoken) for spoken in words) or f"{NO_WORDS}{file}\n"
+    stream.writelines(files[file] for file in sorted(files))
+
+
+def _ctm_line(file: str, channel: int, word: Word) -> str:
+    start = max(0.0, word.start)
+    duration, confidence = max(0.0, word.end - start), min(max(0.0, word.confidence), 1.0)
+    return f"{file} {channel} {start:.3f} {duration:.3f} {word.text} {confidence:.4f}\n"
+
+
+def write_jsonl(transcripts: Iterable[Transcript], stream: TextIO) -> None:
+    """One object per line, with all that a transcript holds."""
+    for transcript in transcripts:
+        record = {"name": transcript.name, "text": transcript.text, **asdict(transcript)}
+        for segment, fields in zip(transcript.segments, record["segments"], strict=True):
+            fields["text"] = segment.text
+        line = json.dumps(record, ensure_ascii=False, default=float)  # NumPy's float32 is no JSON number
+        print(_UNPRINTABLE.sub(lambda odd: f"\\u{ord(odd[0]):04x}", line), file=stream, flush=True)
+
+
+def read_jsonl(path: Path) -> Iterator[Transcript]:
+    """What `write_jsonl` wrote."""
+    for number, line in enumerate(read_lines(path), 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+            for fields in (record, *record["segments"]):
+                del fields["text"]
+            segments = tuple(
+                Segment(**{**fields, "words": tuple(Word(**word) for word in fields["words"])})
+                for fields in record["segments"]
+            )
+            yield Transcript(**{**record, "segments": segments})
+        except (ValueError, KeyError, TypeError) as error:
+            raise TiengError(f"{path}:{number}: not a line of `--format json` output ({error})") from error
+
+
+def write_srt(transcripts: Iterable[Transcript], stream: TextIO) -> None:
+    """Subtitles. Their times belong to one recording, so a second one is refused."""
+    recordings = iter(transcripts)
+    transcript = next(recordings, None)
+    if next(recordings, None):
+        raise TiengError("an SRT file holds one recording; transcribe the files one at a time")
+    if transcript is None:
+        return
+    several_channels = len({segment.channel for segment in transcript.segments}) > 1
+    cues = [(segment.channel, words) for segment in transcript.segments for words in _cues(segment.words)]
+    for number, (channel, words) in enumerate(sorted(cues, key=lambda cue: cue[1][0].start), 1):
+        text = (f"[{channel}] " if several_channels else "") + " ".join(word.text for word in words)
+        stream.write(f"{number}\n{_clock(words[0].start)} --> {_clock(words[-1].end)}\n{text}\n\n")
+
+
+def _cues(words: Iterable[Word]) -> Iterator[list[Word]]:
+    cue: list[Word] = []
+    for word in words:
+        characters = sum(len(shown.text) + 1 for shown in cue) + len(word.text)
+        if cue and (characters > CUE_CHARACTERS or word.end - cue[0].start > CUE_SECONDS):
+            yield cue
+            cue = []
+        cue.append(word)
+    if cue:
+        yield cue
+
+
+def _clock(seconds: float) -> str:
+    minutes, milliseconds = divmod(max(0, round(seconds * 1000)), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds // 1000:02},{milliseconds % 1000:03}"
+
+
+WRITERS: dict[str, Callable[[Iterable[Transcript], TextIO], None]] = {
+    "txt": write_txt,
+    "tsv": write_tsv,
+    "ctm": write_ctm,
+    "json": write_jsonl,
+    "srt": write_srt,
+}
