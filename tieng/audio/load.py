@@ -18,14 +18,15 @@ from tieng.labels import has_audio_suffix
 SAMPLE_RATE = 16000
 MAX_HOURS = 24
 RATES_HZ = range(1000, 768_001)
+OPUS_RATES_HZ = (8000, 12000, 16000, 24000, 48000)
 BLOCK_SAMPLES = 1 << 16  # decoded frames are tiny, so they are gathered before any work in Python
 SHORTFALL_SECONDS = 0.25  # codec delay and padding make a header's length differ a little from the truth
 QUIET_PEAK = 0.1
 MAX_LIFT = 1000.0  # 60 dB
 # Audio containers only: playlists and the like would make FFmpeg open other files or addresses.
 _OPTIONS = {"format_whitelist": "wav,w64,flac,mp3,ogg,mov,matroska,aac,aiff,au,caf,amr,nistsphere"}
-# A WAV header says everything, so FFmpeg need not search the samples for other formats.
-_WAV_OPTIONS = {"max_size": str(2 * BLOCK_SAMPLES), "max_probe_packets": "0", "probesize": "32"}
+# A WAV header says everything, yet FFmpeg would spend milliseconds searching the samples for other formats.
+_WAV_OPTIONS = {"max_size": "4096", "max_probe_packets": "1", "probesize": "32"}
 
 
 class AudioError(TiengError):
@@ -68,6 +69,11 @@ def probe_audio(path: Path, *, decode: bool = False) -> AudioInfo:
     with _open(path) as container:
         stream = container.streams.audio[0]
         rate, channels = stream.rate, stream.channels
+        head = stream.codec_context.extradata or b""
+        if container.format.name == "ogg" and head.startswith(b"OpusHead"):
+            # Opus has no rate of its own. Lhotse decodes it at the rate of the original, so record that.
+            original = int.from_bytes(head[12:16], "little")
+            rate = next((known for known in OPUS_RATES_HZ if known >= original), rate)
         seconds = _stream_seconds(container) if container.format.name in ("wav", "ogg") else None
     if decode or not seconds:
         seconds = sum(block.shape[1] for block in stream_audio(path)) / SAMPLE_RATE

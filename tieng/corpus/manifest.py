@@ -1,0 +1,134 @@
+"""A prepared set: a folder with Lhotse cuts, which can be read with or without Lhotse, and moved."""
+
+import gzip
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tieng.atomic import atomic_file
+from tieng.audio.load import AudioInfo
+from tieng.corpus.lhotse_manifests import Record, read_records
+
+if TYPE_CHECKING:
+    from lhotse import CutSet
+
+CUTS = "cuts.jsonl.gz"
+LABELS = "labels.tsv"
+LEFT_OUT = "left_out.tsv"
+UNREADABLE = "unreadable.json"
+
+
+@dataclass(frozen=True)
+class Utterance:
+    id: str
+    name: str  # as a submission needs it, with the file's extension
+    audio: Path
+    recording: AudioInfo
+    start: float
+    duration: float
+    channel: int | None  # from 0; None mixes them all
+    text: str | None  # normalised
+    written: str | None
+    emotion: str | None
+    speaker: str | None
+    source: str | None
+
+    @property
+    def whole(self) -> bool:
+        """Whether it is the entire file and not a segment."""
+        return self.start == 0 and self.duration == self.recording.duration
+
+
+def read_utterances(folder: Path) -> Iterator[Utterance]:
+    for cut in read_records(folder / CUTS):
+        recording, supervision = cut["recording"], cut["supervisions"][0]
+        custom, source = supervision["custom"], recording["sources"][0]
+        yield Utterance(
+            id=cut["id"],
+            name=custom["name"],
+            audio=Path(_resolve(folder, source["source"])),
+            recording=AudioInfo(recording["sampling_rate"], len(source["channels"]), recording["duration"]),
+            start=cut["start"],
+            duration=cut["duration"],
+            channel=None if custom["mixed"] else cut["channel"],
+            text=supervision["text"],
+            written=custom["written"],
+            emotion=custom["emotion"],
+            speaker=supervision["speaker"],
+            source=custom["source"],
+        )
+
+
+def read_unreadable(folder: Path) -> list[str]:
+    """The names of test files that have no cut, but still need a line in a submission."""
+    path = folder / UNREADABLE
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else []
+
+
+def read_cuts(folder: Path) -> "CutSet":
+    """The cuts, read lazily. Lhotse's own `load_audio` gives one channel at the file's rate."""
+    from lhotse import CutSet
+
+    return CutSet.from_jsonl_lazy(folder / CUTS).map(partial(_resolve_cut, folder.absolute()))
+
+
+def cut_record(utterance: Utterance, stored_path: str) -> Record:
+    """The MonoCut of an utterance, as Lhotse writes it."""
+    info, channel = utterance.recording, utterance.channel or 0
+    channels = list(range(info.channels))
+    recording_id = utterance.id if utterance.whole else stored_path
+    custom = {name: getattr(utterance, name) for name in ("name", "written", "emotion", "source")}
+    supervision = {
+        "id": utterance.id,
+        "recording_id": recording_id,
+        "start": 0,
+        "duration": utterance.duration,
+        "channel": channel,
+        "text": utterance.text,
+        "speaker": utterance.speaker,
+        "custom": custom | {"mixed": utterance.channel is None},
+    }
+    recording = {
+        "id": recording_id,
+        "sources": [{"type": "file", "channels": channels, "source": stored_path}],
+        "sampling_rate": info.rate,
+        "num_samples": round(info.duration * info.rate),
+        "duration": info.duration,
+        "channel_ids": channels,
+    }
+    return {
+        "id": utterance.id,
+        "start": utterance.start,
+        "duration": utterance.duration,
+        "channel": channel,
+        "supervisions": [supervision],
+        "recording": recording,
+        "type": "MonoCut",
+    }
+
+
+def stored_path(audio: Path, data: Path, folder: Path) -> str:
+    """How the manifest in `folder` names a file: relatively if it is one of the set `data`'s own copies."""
+    is_copy = str(audio).startswith(os.path.abspath(data) + os.sep)  # noqa: PTH100
+    return os.path.relpath(audio, folder) if is_copy else str(audio)
+
+
+def write_cuts(folder: Path, records: Iterable[Record]) -> None:
+    with atomic_file(folder / CUTS) as scratch, gzip.open(scratch, "wt", 1, encoding="utf-8") as file:
+        file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def _resolve(folder: Path, stored: str) -> str:
+    return os.path.abspath(folder / stored)  # noqa: PTH100 (`..` must go without following links)
+
+
+def _resolve_cut(folder: Path, cut: Any) -> Any:
+    source = cut.recording.sources[0]
+    source.source = _resolve(folder, source.source)
+    if cut.has_features:
+        cut.features.storage_path = _resolve(folder, cut.features.storage_path)
+    return cut

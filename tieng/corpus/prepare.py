@@ -1,0 +1,143 @@
+"""Corpora of any layout to one prepared set, with an account of what was left out."""
+
+import logging
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tieng.atomic import write_json
+from tieng.corpus.check import check_entries
+from tieng.corpus.entry import Entry
+from tieng.corpus.layouts import Part, Role, find_parts, read_part
+from tieng.corpus.manifest import LEFT_OUT, UNREADABLE, Utterance, cut_record, stored_path, write_cuts
+from tieng.corpus.samples import into_shards
+from tieng.corpus.summary import Loss, SetSummary, describe_losses, refuse_heavy_loss, summarise
+from tieng.emotion_names import EMOTIONS, check_emotion_names, emotion_key, load_emotion_names
+from tieng.errors import TiengError
+from tieng.executor import Executor
+from tieng.labels import Label, has_audio_suffix, utterance_key
+
+log = logging.getLogger(__name__)
+SHARD_ENTRIES = 250
+
+
+def prepare_set(
+    paths: Sequence[str],
+    output: Path,
+    *,
+    role: Role,
+    emotion_names: Mapping[str, str],
+    executor: Executor,
+    max_seconds: float = 30.0,
+) -> SetSummary:
+    """Write cuts, reference labels and the list of losses to `output`.
+
+    `emotion_names` adds to conf/emotions.yaml. `max_seconds` applies to the role `train` only.
+    """
+    output = Path(os.path.abspath(output))  # noqa: PTH100
+    output.mkdir(parents=True, exist_ok=True)
+    intake = _Intake(output, role, load_emotion_names(emotion_names), executor)
+    utterances = intake.take(
+        list(dict.fromkeys(map(str, paths))), max_seconds if role == "train" else math.inf
+    )
+    write_cuts(output, (cut_record(item, stored_path(item.audio, output, output)) for item in utterances))
+    if role == "test":
+        write_json(output / UNREADABLE, [label.name for label in intake.unreadable])
+    losses = intake.losses + intake.set_aside
+    summary = summarise(output, losses, intake.unreadable)
+    where = ", ".join(map(str, paths))
+    if not summary.utterances:
+        raise TiengError(
+            f"{where}: no utterance can be used as {role} data ({describe_losses(losses) or 'empty'})"
+        )
+    if losses:
+        log.warning("%s: left out %s; %s lists them", where, describe_losses(losses), LEFT_OUT)
+    return summary
+
+
+class _Intake:
+    """What must be remembered from one entry of a set to the next."""
+
+    def __init__(
+        self, output: Path, role: Role, emotion_names: Mapping[str, str], executor: Executor
+    ) -> None:
+        self.output, self.role, self.emotion_names, self.executor = output, role, emotion_names, executor
+        self.losses: list[Loss] = []
+        self.set_aside: list[Loss] = []  # left out by design, so no sign of a broken corpus
+        self.unreadable: list[Label] = []
+        self._keys: set[str] = set()
+        self._stretches: set[int] = set()  # hashes, to keep memory small
+
+    def take(self, paths: list[str], max_seconds: float) -> Iterator[Utterance]:
+        corpora = {path: find_parts(path, self.role) for path in paths}
+        folders = [Path(path).absolute() for path in paths if Path(path).is_dir()]
+        # Tables go first: they may name audio in a folder that was given as another path.
+        ordered = sorted(corpora.items(), key=lambda corpus: corpus[1][0].layout != "table")
+        for number, (path, parts) in enumerate(ordered):
+            entries = self._entries(path, parts, self.output / "audio" / str(number), folders)
+            shards = ((shard, self.role, max_seconds) for shard in into_shards(entries, SHARD_ENTRIES))
+            kept, lost_before = 0, len(self.losses)
+            for checked in self.executor.map(
+                check_entries, shards, description=f"checking {Path(path).name}"
+            ):
+                for entry, outcome in checked:
+                    if isinstance(outcome, str):
+                        self._lose(entry, outcome)
+                    else:
+                        kept += 1
+                        yield outcome
+            refuse_heavy_loss(path, kept, self.losses[lost_before:])
+
+    def _entries(self, path: str, parts: list[Part], store: Path, folders: list[Path]) -> Iterator[Entry]:
+        unknown = set()
+        for number, part in enumerate(parts):
+            for entry in read_part(part, store / str(number), folders):
+                if entry.emotion and emotion_key(entry.emotion) not in self.emotion_names:
+                    unknown.add(entry.emotion)
+                elif not unknown and (admitted := self._admit(entry, part)):
+                    yield admitted
+        check_emotion_names(unknown, self.emotion_names, path)
+
+    def _admit(self, entry: Entry, part: Part) -> Entry | None:
+        """The entry with its emotion class and a name of its own, unless it is one too many."""
+        stretch = hash((str(entry.audio), entry.span, entry.channel))
+        if entry.audio and stretch in self._stretches:
+            if entry.text is not None or entry.emotion:
+                self.set_aside.append((entry.name, "duplicate id: an earlier row names the same audio"))
+            return None
+        self._stretches.add(stretch)
+        emotion = self.emotion_names.get(emotion_key(entry.emotion)) if entry.emotion else None
+        if self.role != "test":
+            if part.layout == "unlisted":
+                self.set_aside.append((entry.name, "no labels: the table does not name this file"))
+                return None
+            if emotion and emotion not in EMOTIONS and (self.role == "emotion" or not entry.text):
+                self.set_aside.append((entry.name, f"other emotion: {entry.emotion}"))
+                return None
+        name = self._own_name(entry) if entry.audio else entry.name
+        return replace(entry, name=name, emotion=emotion if emotion in EMOTIONS else None)
+
+    def _own_name(self, entry: Entry) -> str:
+        """Files in different folders may share a name. They get a number, unless a submission needs it."""
+        name = entry.name.replace("/", "_").replace("\\", "_")
+        key = utterance_key(name)
+        if key in self._keys:
+            if self.role == "test":
+                raise TiengError(
+                    f"{entry.audio}: another test file is also called {key}, and results are matched by name; "
+                    "rename one, or give each folder as a test set of its own"
+                )
+            name = f"{key}~{len(self._keys)}{name[len(key) :]}"
+        self._keys.add(utterance_key(name))
+        return name
+
+    def _lose(self, entry: Entry, reason: str) -> None:
+        (self.set_aside if reason.startswith("duplicate") else self.losses).append((entry.name, reason))
+        is_test_file = entry.audio or (
+            has_audio_suffix(entry.name) and utterance_key(entry.name) not in self._keys
+        )
+        if self.role == "test" and is_test_file:
+            self._keys.add(utterance_key(entry.name))
+            self.unreadable.append(Label(entry.name, entry.text, entry.emotion, entry.speaker, entry.source))

@@ -1,0 +1,69 @@
+"""The audio of utterances, with one pass over a recording for all its segments."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import TypeVar
+
+import numpy as np
+
+from tieng.audio.load import SAMPLE_RATE, AudioError, stream_audio
+from tieng.corpus.entry import Entry
+from tieng.corpus.manifest import Utterance
+
+Item = TypeVar("Item", Entry, Utterance)
+
+
+def load_utterance(utterance: Utterance) -> np.ndarray:
+    """Mono samples at 16 kHz. For many segments of a long recording, use `load_utterances`."""
+    ((_, samples),) = load_utterances([utterance])
+    if isinstance(samples, AudioError):
+        raise samples
+    return samples
+
+
+def load_utterances(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, np.ndarray | AudioError]]:
+    """Each utterance with its samples, or with the error that it cost. Neighbours in one file come by time."""
+    for _, group in groupby(utterances, lambda utterance: utterance.audio):
+        waiting = deque(sorted(group, key=lambda utterance: utterance.start))
+        try:
+            for samples in _cut(list(waiting)):
+                yield waiting.popleft(), samples
+        except AudioError as error:
+            for utterance in waiting:
+                yield utterance, error
+
+
+def into_shards(items: Iterable[Item], size: int) -> Iterator[tuple[Item, ...]]:
+    """Runs of about `size`, which never part the segments of one recording."""
+    shard: list[Item] = []
+    for item in items:
+        if len(shard) >= size and (item.audio is None or item.audio != shard[-1].audio):
+            yield tuple(shard)
+            shard = []
+        shard.append(item)
+    if shard:
+        yield tuple(shard)
+
+
+def _cut(utterances: Sequence[Utterance]) -> Iterator[np.ndarray]:
+    path = utterances[0].audio
+    blocks = stream_audio(path, split_channels=any(item.channel is not None for item in utterances))
+    held: deque[np.ndarray] = deque()  # the samples from `offset` to `reached`
+    offset = reached = 0
+    for utterance in utterances:
+        first = round(utterance.start * SAMPLE_RATE)
+        last = None if utterance.whole else first + round(utterance.duration * SAMPLE_RATE)
+        while True:
+            while held and offset + held[0].shape[1] <= first:
+                offset += held.popleft().shape[1]
+            if (last is not None and reached >= last) or (block := next(blocks, None)) is None:
+                break
+            held.append(block)
+            reached += block.shape[1]
+        if not held:
+            raise AudioError(f"{path}: ends before {utterance.start:.2f} s, where {utterance.name} starts")
+        span = np.concatenate(held, axis=1)[:, first - offset : last and last - offset]
+        yield (
+            span.mean(axis=0) if utterance.channel is None and len(span) > 1 else span[utterance.channel or 0]
+        )

@@ -1,0 +1,110 @@
+"""Splits a dev set off a prepared training set."""
+
+import hashlib
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tieng.audio.load import AudioError
+from tieng.corpus.manifest import Utterance, cut_record, read_utterances, stored_path, write_cuts
+from tieng.corpus.overlap import sentence_key
+from tieng.corpus.samples import load_utterances
+from tieng.corpus.summary import Loss, SetSummary, read_left_out, summarise
+from tieng.errors import TiengError
+
+DEV_SHARE = 0.05
+MAX_DEV_SECONDS = 1800.0
+SPEAKER_SLACK = 2.0  # whole speakers may take this many times the share
+MAX_SPEAKER_SHARE = 0.5  # a larger speaker is worth more in training than as an unseen voice
+
+
+def split_dev(folder: Path, train_output: Path, dev_output: Path) -> tuple[SetSummary, SetSummary]:
+    """Two sets with no sentence in common, nor a speaker where that can be. `folder` may then be deleted."""
+    seconds: dict[str | None, float] = {}
+    repeats: Counter[int] = Counter()
+    for utterance in _transcribed(folder):
+        seconds[utterance.speaker] = seconds.get(utterance.speaker, 0) + utterance.duration
+        repeats[sentence_key(utterance.text)] += 1
+    if len(repeats) < 2:
+        raise TiengError("the training set has too few different sentences to spare any for dev; give --dev")
+    budget = min(DEV_SHARE * sum(seconds.values()), MAX_DEV_SECONDS)
+    speakers = _pick_speakers(seconds, budget)
+    # Sentences that few others say go first, as each other saying is lost to training.
+    candidates = sorted(
+        (repeats[sentence_key(item.text)], _rank(item.id), item.id, item.duration)
+        for item in _transcribed(folder)
+        if not speakers or item.speaker in speakers
+    )
+    room, chosen = min(budget * (SPEAKER_SLACK if speakers else 1), MAX_DEV_SECONDS), set()
+    for *_, key, duration in candidates:
+        if not chosen or duration <= room:
+            chosen.add(key)
+            room -= duration
+    losses = read_left_out(folder)
+    dev = []
+    for utterance, samples in load_utterances(item for item in _transcribed(folder) if item.id in chosen):
+        if isinstance(samples, AudioError):
+            losses.append((utterance.name, f"unreadable audio: {samples}"))
+        else:
+            dev.append(utterance)
+    sentences = {sentence_key(utterance.text) for utterance in dev}
+
+    def train() -> Iterator[Utterance]:
+        for utterance in read_utterances(folder):
+            if utterance.id in chosen:
+                continue
+            if utterance.speaker in speakers:
+                losses.append((utterance.name, "held out: its speaker is in dev"))
+            elif sentence_key(utterance.text) in sentences:
+                losses.append((utterance.name, "held out: its sentence is in dev"))
+            else:
+                yield utterance
+
+    summaries = _write(train(), folder, train_output, losses), _write(dev, folder, dev_output, [])
+    if not all(summary.with_text for summary in summaries):
+        raise TiengError("the training set is too small to spare a part for dev; give --dev")
+    return summaries
+
+
+def _transcribed(folder: Path) -> Iterator[Utterance]:
+    return (utterance for utterance in read_utterances(folder) if utterance.text)
+
+
+def _rank(name: str) -> bytes:
+    return hashlib.sha256(name.encode()).digest()[:8]
+
+
+def _pick_speakers(seconds: dict[str | None, float], budget: float) -> set[str]:
+    known = {speaker: total for speaker, total in seconds.items() if speaker is not None}
+    chosen, taken = set(), 0.0
+    for speaker in sorted(known, key=_rank):
+        if taken < budget and taken + known[speaker] <= SPEAKER_SLACK * budget:
+            chosen.add(speaker)
+            taken += known[speaker]
+    rest = sorted((total, speaker) for speaker, total in known.items() if speaker not in chosen)
+    if taken < budget / 2 and rest:
+        if rest[0][0] <= MAX_SPEAKER_SHARE * sum(seconds.values()):
+            chosen.add(rest[0][1])
+        elif taken < budget / 10:  # the known speakers are too few to make a dev set
+            chosen.clear()
+    return chosen
+
+
+def _write(utterances: Iterable[Utterance], source: Path, output: Path, losses: list[Loss]) -> SetSummary:
+    """Audio that was copied into `source` is linked into `output`."""
+
+    def records() -> Iterator[dict]:
+        for utterance in utterances:
+            stored = stored_path(utterance.audio, source, source)
+            if not (output / stored).exists() and not Path(stored).is_absolute():
+                (output / stored).parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    os.link(utterance.audio, output / stored)
+                except OSError:  # another file system, or one without links
+                    shutil.copyfile(utterance.audio, output / stored)
+            yield cut_record(utterance, stored)
+
+    write_cuts(output, records())
+    return summarise(output, losses)
