@@ -30,7 +30,7 @@ tar -xzf "$build"/kenlm-*.tar.gz -C "$build"
 # Boost stays in the environment, and the programs find it there at run time. Text reaches lmplz
 # uncompressed, so it need not depend on the compression libraries of the machine that built it.
 logged "$python" -m cmake -S "$build/kenlm-$version" -B "$build/out" \
-  -DCMAKE_PREFIX_PATH="$("$python" -m cmeel cmake)" \
+  -DCMAKE_PREFIX_PATH="$("$python" -m cmeel cmake 2>/dev/null)" \
   -DCMAKE_CXX_FLAGS_RELEASE='-O2 -DNDEBUG' \
   -DCMAKE_DISABLE_FIND_PACKAGE_{Eigen3,ZLIB,BZip2,LibLZMA}=ON
 logged "$python" -m cmake --build "$build/out" --target lmplz build_binary \

@@ -20,7 +20,9 @@ def init_workspace(folder: Path) -> None:
     """Lay out run.sh and its folders. Files that are there are kept; only the tie to Python is renewed."""
     try:
         if (folder / "run.sh").exists() and not (folder / ENVIRONMENT_FILE).exists():
-            raise TiengError(f"{folder} already has a run.sh that `tieng init` did not make; give another folder")
+            raise TiengError(
+                f"{folder} already has a run.sh that `tieng init` did not make; give another folder"
+            )
         with atomic_file(folder / ENVIRONMENT_FILE) as scratch:
             scratch.write_text(sys.executable + "\n", encoding="utf-8")
         (folder / "exp").mkdir(exist_ok=True)
