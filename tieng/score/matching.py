@@ -45,7 +45,7 @@ def match(reference: Path, hypothesis: Path, emotion_names: Mapping[str, str] | 
         return _match_segments(reference, hypothesis)
     notes = []
     if said_format:
-        labels = [_whole_recording(*file) for file in read_stm(reference).items()]
+        labels = [_whole_recording(reference, *file) for file in read_stm(reference).items()]
         notes.append("the hypothesis has no times, so each recording of the STM is scored in one piece")
     else:
         labels = read_labels(reference)
@@ -66,7 +66,9 @@ def match(reference: Path, hypothesis: Path, emotion_names: Mapping[str, str] | 
     )
 
 
-def _whole_recording(file: str, segments: list[TimedText]) -> Label:
+def _whole_recording(reference: Path, file: str, segments: list[TimedText]) -> Label:
+    if any(segment.text is None for segment in segments):
+        raise TiengError(f"{reference} leaves stretches of '{file}' unscored, which needs a CTM's word times")
     speakers = {segment.speaker for segment in segments if segment.text}
     return Label(file, _in_time_order(segments), speaker=speakers.pop() if len(speakers) == 1 else None)
 

@@ -1,7 +1,9 @@
 """SyER, ACC_SER and the 2025 score, with their intervals."""
 
+import gc
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -124,6 +126,19 @@ class Scores:
         return dict(self._json)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and searching them for some takes a sixth of the time on a large set."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def score_files(
     reference: Path,
     hypothesis: Path,
@@ -167,7 +182,21 @@ def _align_transcripts(matched: Matched, notes: list[str]) -> Alignment:
         if not texts:
             notes.append(f"no SyER: the {side} has no transcripts")
             return align([()] * len(said), [()] * len(said))
-    return align(map(plain_words, said), (plain_words(text or "") for text in heard))
+    alignment = align(_words(said), _words(heard))
+    if empty := np.count_nonzero(alignment.reference.lengths == 0):
+        notes.append(f"{empty:,} of the reference's transcripts are empty; words heard there are insertions")
+    return alignment
+
+
+def _words(texts: Iterable[str | None]) -> Iterator[list[str]]:
+    """`plain_words` of each text. Most hold only words that have come out of it before, and skip it."""
+    plain: set[str] = set()
+    for text in texts:
+        words = text.split() if text else []
+        if text and not plain.issuperset(words):
+            words = plain_words(text)
+            plain.update(words)
+        yield words
 
 
 def _folded_errors(alignment: Alignment, fold: Callable[[str], str]) -> np.ndarray:
