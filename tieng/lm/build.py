@@ -14,7 +14,7 @@ from tqdm import tqdm
 from tieng.atomic import atomic_file
 from tieng.errors import TiengError
 from tieng.lm.estimate import check_settings, estimate
-from tieng.lm.text import Batch, HeldOut, normalized_batches, text_files
+from tieng.lm.text import Batch, HeldOut, batched, normalized_batches, text_files
 from tieng.text.syllable import split_syllable
 
 MODEL_FILE, WORDS_FILE = "lm.bin", "words.txt"
@@ -52,9 +52,9 @@ class _Corpus:
 
     def add(self, batch: Batch, repeats: int = 1) -> None:
         for _ in range(repeats):
-            self.stream.writelines(f"{sentence}\n" for sentence in batch.sentences)
+            self.stream.write(batch.text)
             self.words.update(batch.words)
-        self.sentences += len(batch.sentences)
+        self.sentences += batch.sentences
         self.syllables += batch.words.total()
         self.held_out |= batch.held_out
 
@@ -67,13 +67,11 @@ def _write_corpus(
         with tqdm(desc="LM text", unit=" sentences", unit_scale=True, disable=None if texts else True) as bar:
             for batch in normalized_batches(text_files(texts), held_out, jobs):
                 corpus.add(batch)
-                bar.update(len(batch.sentences))
+                bar.update(batch.sentences)
         if texts and not corpus.sentences:
             raise TiengError(f"no Vietnamese sentence in the LM text ({', '.join(map(str, texts))})")
-        for transcript in filter(str.strip, transcripts):
-            batch = Batch()
-            batch.add([transcript], transcript.split(), held_out)
-            corpus.add(batch, repeats)
+        for sentences in batched(filter(str.strip, transcripts)):
+            corpus.add(Batch.of(sentences, held_out), repeats)
     if not corpus.sentences:
         raise TiengError("no text to build a language model from; give transcripts or --lm-text")
     return corpus
@@ -105,7 +103,7 @@ def build_lm(
     held_out: Mapping[str, Sequence[str]],
     jobs: int,
 ) -> LmSummary:
-    """Write lm.bin and words.txt in `output`, from normalised `transcripts` and files or folders of written text.
+    """Write lm.bin and words.txt in `output`, from normalised `transcripts` and written `texts`.
 
     An n-gram is dropped if it is seen `prune[n - 1]` times or fewer; the last count holds for higher orders.
     A transcript counts `transcript_repeats` times, so transcripts survive any prune count below that.
@@ -126,7 +124,9 @@ def build_lm(
         with atomic_file(output / MODEL_FILE) as model_file:
             ngrams = estimate(text, word_list, model_file, order, prune)
     with atomic_file(output / WORDS_FILE) as words_file:
-        words_file.write_text("".join(f"{word}\t{log10:.4f}\n" for word, log10 in vocabulary.items()), "utf-8")
+        words_file.write_text(
+            "".join(f"{word}\t{log10:.4f}\n" for word, log10 in vocabulary.items()), "utf-8"
+        )
     model = kenlm.Model(str(output / MODEL_FILE))
     return LmSummary(
         corpus.sentences,

@@ -27,7 +27,9 @@ def check_settings(order: int, prune: Sequence[int]) -> None:
     if not MIN_ORDER <= order <= MAX_ORDER:
         raise TiengError(f"the LM's order must be from {MIN_ORDER} to {MAX_ORDER}, not {order}")
     if prune and (prune[0] != 0 or list(prune) != sorted(prune)):
-        raise TiengError(f"the LM's prune counts must start at 0 and never fall, as in [0, 1, 2]; got {list(prune)}")
+        raise TiengError(
+            f"the LM's prune counts must start at 0 and never fall, as in [0, 1, 2]; got {list(prune)}"
+        )
     for name in ("lmplz", "build_binary"):
         find_program(name)
 

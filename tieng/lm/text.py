@@ -3,19 +3,23 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass
+from itertools import chain, compress, count
 from pathlib import Path
 
 from tieng.errors import TiengError
 from tieng.text.lines import OPENERS, read_lines
 from tieng.text.normalize import normalize_sentences
-from tieng.text.syllable import all_syllables
+from tieng.text.syllable import split_syllable
 
-BATCH_CHARACTERS = 500_000
+BATCH_CHARACTERS = 200_000
 # A held-out sentence this long counts as seen even inside a longer one; shorter ones meet by chance.
-QUOTE_SYLLABLES = 6
-MIN_VIETNAMESE_SHARE = 0.5  # below it a sentence is a foreign title, a citation or code
+QUOTE_SYLLABLES = 7
+# Cut text into runs of this many words, and one of them lies wholly inside the opening of any quote.
+RUN_SYLLABLES = (QUOTE_SYLLABLES + 1) // 2
+MIN_VIETNAMESE_SHARE = 0.5  # of the words; below it a sentence is a foreign title, a citation or code
+# UTF-8 bytes a character. Vietnamese averages 1.3; only sentences outside this range need a closer look.
+MIN_USUAL_BYTES, MAX_USUAL_BYTES = 1.2, 1.6
 
 
 class HeldOut:
@@ -23,34 +27,38 @@ class HeldOut:
 
     def __init__(self, sentences: Iterable[str]) -> None:
         self._sentences = frozenset(sentences)
-        self._by_opening: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._by_run: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for sentence in self._sentences:
             if len(words := sentence.split()) >= QUOTE_SYLLABLES:
-                self._by_opening[tuple(words[:QUOTE_SYLLABLES])].append(sentence)
+                for start in range(RUN_SYLLABLES):
+                    self._by_run[tuple(words[start : start + RUN_SYLLABLES])].append(sentence)
 
     def found_in(self, sentences: Sequence[str], words: Sequence[str]) -> set[str]:
-        """Those that occur in a paragraph, given both as sentences and as words."""
+        """Those that occur in a text, given both as sentences and as words."""
         found = set(self._sentences.intersection(sentences))
-        if self._by_opening:
-            runs = zip(*(words[start:] for start in range(QUOTE_SYLLABLES)), strict=False)
-            for opening in filter(self._by_opening.__contains__, runs):
-                text = f" {' '.join(sentences)} "
-                found.update(quote for quote in self._by_opening[opening] if f" {quote} " in text)
+        runs = zip(*[iter(words)] * RUN_SYLLABLES, strict=False)
+        for start in compress(count(step=RUN_SYLLABLES), map(self._by_run.__contains__, runs)):
+            for quote in self._by_run[tuple(words[start : start + RUN_SYLLABLES])]:
+                nearby = words[max(start - RUN_SYLLABLES, 0) : start + quote.count(" ") + 1]
+                if f" {quote} " in f" {' '.join(nearby)} ":
+                    found.add(quote)
         return found
 
 
-@dataclass
+@dataclass(frozen=True)
 class Batch:
-    """A stretch of normalised text and what it holds."""
+    """A stretch of normalised text, a sentence a line, and what it holds."""
 
-    sentences: list[str] = field(default_factory=list)
-    words: Counter[str] = field(default_factory=Counter)
-    held_out: set[str] = field(default_factory=set)
+    text: str
+    sentences: int
+    words: Counter[str]
+    held_out: set[str]
 
-    def add(self, sentences: Sequence[str], words: Sequence[str], held_out: HeldOut) -> None:
-        self.sentences += sentences
-        self.words.update(words)
-        self.held_out |= held_out.found_in(sentences, words)
+    @classmethod
+    def of(cls, sentences: Sequence[str], held_out: HeldOut) -> "Batch":
+        text = "".join(f"{sentence}\n" for sentence in sentences)
+        words = text.split()
+        return cls(text, len(sentences), Counter(words), held_out.found_in(sentences, words))
 
 
 def text_files(paths: Sequence[Path]) -> list[Path]:
@@ -71,7 +79,7 @@ def _is_text(file: Path, folder: Path) -> bool:
     return file.is_file() and not hidden and file.suffix.lower() in ("", ".txt", *OPENERS)
 
 
-def _batched(paragraphs: Iterable[str]) -> Iterator[list[str]]:
+def batched(paragraphs: Iterable[str]) -> Iterator[list[str]]:
     batch, size = [], 0
     for paragraph in paragraphs:
         batch.append(paragraph)
@@ -83,23 +91,21 @@ def _batched(paragraphs: Iterable[str]) -> Iterator[list[str]]:
         yield batch
 
 
+def _is_vietnamese(sentence: str) -> bool:
+    if MIN_USUAL_BYTES < len(sentence.encode()) / len(sentence) < MAX_USUAL_BYTES:
+        return True
+    words = sentence.split()
+    return sum(map(bool, map(split_syllable, words))) >= MIN_VIETNAMESE_SHARE * len(words)
+
+
 def _normalize_batch(paragraphs: list[str], held_out: HeldOut) -> Batch:
-    batch = Batch()
-    is_syllable = frozenset(all_syllables()).__contains__
-    for paragraph in paragraphs:
-        kept, kept_words = [], []
-        for sentence in normalize_sentences(paragraph):
-            words = sentence.split()
-            if sum(map(is_syllable, words)) >= MIN_VIETNAMESE_SHARE * len(words):
-                kept.append(sentence)
-                kept_words += words
-        batch.add(kept, kept_words, held_out)
-    return batch
+    sentences = chain.from_iterable(map(normalize_sentences, paragraphs))
+    return Batch.of(list(filter(_is_vietnamese, sentences)), held_out)
 
 
 def normalized_batches(files: Sequence[Path], held_out: HeldOut, jobs: int) -> Iterator[Batch]:
     """The Vietnamese sentences of `files`, in order. Only a few batches are in memory at a time."""
-    batches = _batched(chain.from_iterable(map(read_lines, files)))
+    batches = batched(chain.from_iterable(map(read_lines, files)))
     if jobs <= 1:
         yield from (_normalize_batch(paragraphs, held_out) for paragraphs in batches)
         return

@@ -44,7 +44,8 @@ def _is_numeral(match: re.Match[str], all_capitals: bool) -> bool:
 
 def resolve_capitals(text: str, all_capitals: bool) -> str:
     """`text` with Roman numerals as digits, and with quận and phường written out."""
-    text = _DIVISION.sub(lambda match: DIVISIONS[match[0][0]] + " ", text)
+    if "Q." in text or "P." in text:
+        text = _DIVISION.sub(lambda match: DIVISIONS[match[0][0]] + " ", text)
     return _ROMAN.sub(
         lambda match: str(roman_value(match[0])) if _is_numeral(match, all_capitals) else match[0], text
     )

@@ -15,13 +15,14 @@ INVISIBLE = (
     "\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e"
     "\u2060-\u206f\ufe00-\ufe0f\ufeff"
 )
-_ODD = re.compile(f"[{INVISIBLE}{re.escape(''.join(LOOK_ALIKES))}]|[Ѐ-ӿ]+")
+# Patterns here start with one character or class, which lets the engine skip ahead to it.
+_ODD = re.compile(f"[{INVISIBLE}{re.escape(''.join(LOOK_ALIKES))}Ѐ-ӿ](?:(?<=[Ѐ-ӿ])[Ѐ-ӿ]+)?")
 _LATIN = re.compile("[A-Za-zÀ-ưẠ-ỹ]")
 # <unk>, </s>, <a href="...">, [noise], {laugh}. Longer stretches in brackets are speech.
 _TAG = re.compile(
     r"</?[^\W\d][^\s<>]*(?: [^<>=]*=[^<>]*| ?/)?>|\[ ?[^\s\[\]]+(?: [^\s\[\]]+){0,2} ?\]|\{[^\s{}]+\}"
 )
-_NOISE_MARK = re.compile(r"(?<!\S)-[Nn](?![^\s.,?!])")
+_NOISE_MARK = re.compile(r"-[Nn](?<!\S..)(?![^\s.,?!])")
 # Marks inside a number (1.000, 2/9, 10:30) and an apostrophe inside a word (h'mông) belong to it.
 _WORD = re.compile(r"[^\W_]+(?:(?:(?<=\d)[.,:/](?=\d)|')[^\W_]+)*")
 
@@ -41,7 +42,9 @@ def clean_characters(text: str) -> str:
 
 def drop_tags(text: str) -> str:
     """Without transcribers' marks for noise and unknown words, and without markup."""
-    return _NOISE_MARK.sub(" ", _TAG.sub(" ", text))
+    if "<" in text or "[" in text or "{" in text:
+        text = _TAG.sub(" ", text)
+    return _NOISE_MARK.sub(" ", text)
 
 
 def plain_words(text: str) -> list[str]:

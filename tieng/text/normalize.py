@@ -9,7 +9,7 @@ from tieng.text.capitals import resolve_capitals
 from tieng.text.clean import clean_characters, drop_tags
 from tieng.text.quantities import spell_quantities
 from tieng.text.syllable import split_syllable
-from tieng.text.words import abbreviations, read_token
+from tieng.text.words import READINGS, abbreviations
 
 ADDRESS_SIGNS = {".": " chấm ", "@": " a còng ", "/": " gạch chéo ", "_": " gạch dưới "}
 SPELLED_IN_ADDRESS = ("www", "vn")
@@ -19,7 +19,7 @@ _ADDRESS_HINT = re.compile(
 )
 _ADDRESS = re.compile(r"(?<![\w.@/-])(?:[a-zA-Z]+://)?\w[\w.@/-]*(?:[?#]\S+)?")
 _ENTITY = re.compile(r"&(?:[a-z]{2,8}|#\d{2,5});")
-_NUMBER_SIGN = re.compile("[¼-¾⅐-⅞Ⅰ-Ⅻ₀-₉]")
+_NUMBER_SIGN = re.compile("[¼-¾⅐-⅞Ⅰ-Ⅻ₀-₉²³]")
 _SENTENCE_END = re.compile(r"[.!?…;][\"'”)]* ")
 LONGEST_ABBREVIATION = 8  # characters
 
@@ -34,7 +34,11 @@ def _spell_address(match: re.Match[str]) -> str:
 
 
 def _expand_number_sign(match: re.Match[str]) -> str:
-    return " " + unicodedata.normalize("NFKC", match[0]).replace("⁄", "/")
+    """½, Ⅻ, ₂ and ² in plain characters."""
+    plain = unicodedata.normalize("NFKC", match[0]).replace("⁄", "/")
+    if match[0] not in "²³":
+        return f" {plain}"
+    return plain if match.string.endswith("m", 0, match.start()) else f" mũ {plain}"
 
 
 def _in_capitals(text: str) -> bool:
@@ -44,7 +48,8 @@ def _in_capitals(text: str) -> bool:
 
 def _prepare(text: str) -> str:
     text = drop_tags(clean_characters(_ENTITY.sub(lambda entity: html.unescape(entity[0]), text)))
-    return " ".join(_NUMBER_SIGN.sub(_expand_number_sign, text).split())
+    text = _NUMBER_SIGN.sub(_expand_number_sign, text)
+    return text if text.isprintable() and "  " not in text else " ".join(text.split())
 
 
 def _read(text: str) -> str:
@@ -52,8 +57,7 @@ def _read(text: str) -> str:
     if _ADDRESS_HINT.search(text):
         text = _ADDRESS.sub(_spell_address, text)
     tokens = spell_quantities(resolve_capitals(text, all_capitals)).split()
-    words = (read_token(token, True) for token in tokens) if all_capitals else map(read_token, tokens)
-    return " ".join(filter(None, words))
+    return " ".join(filter(None, map(READINGS[all_capitals].__getitem__, tokens)))
 
 
 def normalize(text: str) -> str:
@@ -71,7 +75,11 @@ def _split_sentences(text: str) -> Iterator[str]:
                 .rpartition(".")[2]
             )
             is_initial = len(last) == 1 and last.isupper()
-            if is_initial or (last in abbreviations() and len(last) <= 3) or text[end.end()].islower():
+            if (
+                is_initial
+                or (last in abbreviations() and len(last) <= 3)
+                or text[end.end() : end.end() + 1].islower()
+            ):
                 continue
         yield text[start : end.end()]
         start = end.end()

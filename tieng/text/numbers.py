@@ -1,10 +1,11 @@
 """Numbers in words, in the northern standard: nghìn, linh, mốt, lăm."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 DIGITS = ("không", "một", "hai", "ba", "bốn", "năm", "sáu", "bảy", "tám", "chín")
 SCALES = ("triệu", "nghìn", "")
+CACHED_NUMBERS = 1 << 12
 BILLION = 10**9
 MAX_CARDINAL_DIGITS = 18  # longer runs are codes, and are read digit by digit
 ROMAN_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50}
@@ -27,6 +28,7 @@ def _below_thousand(number: int, with_hundreds: bool) -> str:
     return " ".join(words)
 
 
+@lru_cache(CACHED_NUMBERS)
 def cardinal(number: int) -> str:
     if number < 1000:
         return _below_thousand(number, False) or DIGITS[0]

@@ -1,6 +1,6 @@
 """Reading a stretch of digits by its form and the words before it: a date, a time, a score, a number.
 
-A rule is a pattern and a function. The first rule whose pattern matches and whose function returns words wins.
+A rule is a pattern and a function. The first that matches and returns words wins.
 """
 
 import re
@@ -14,6 +14,11 @@ Rule = Callable[[Match, Before], str | None]
 
 DAY, MONTH, YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"([12]\d{3})"
 END = r"(?![.,]?\d)"
+# What shows a pair of numbers to be an amount, whatever came before: ngày 2-3 lần, sáng 1/2 viên.
+NO_AMOUNT = (
+    r"(?! ?%| (?:lần|viên|ly|cốc|chén|thìa|muỗng|bữa|tiếng|giờ|phút|tuần|tháng|tuổi|độ|lít|tấn"
+    r"|nghìn|ngàn|triệu|tỷ|tỉ|[kcm]?[mg]|ml)\b)"
+)
 DATE_CUES = {
     "ngày",
     "hôm",
@@ -53,6 +58,9 @@ CODE_PHRASES = {("tài", "khoản"), ("mã", "số"), ("tổng", "đài"), ("dâ
 EMERGENCY_NUMBERS = {"111", "112", "113", "114", "115", "911"}
 EMERGENCY_CUES = {"gọi", "số", "sát", "cứu", "đài", "báo", "lượng"}
 
+# Most numbers stand alone, and need not try the rules.
+_MORE = re.compile(r" ?[-.,:/)hHg]? ?\d")
+LONGEST_PLAIN_RUN = 7  # digits; a longer one may be a phone number
 _RULES: list[tuple[Callable[[str, int], Match | None], Rule]] = []
 
 
@@ -74,7 +82,8 @@ def _has_date_cue(before: Before) -> bool:
 
 
 @_rule(
-    r"(?:0[1-9]|(?<=\+)[1-9]\d?\)?[ .-]?\d)(?:\)?[ .-]?\d){7,9}(?!\d)|1[89]00[ .-]?(?!000)\d\d[ .]?\d\d(?:[ .]?\d\d)?(?!\d)"
+    r"(?:0[1-9]|(?<=\+)[1-9]\d?\)?[ .-]?\d)(?:\)?[ .-]?\d){7,9}(?!\d)"
+    r"|1[89]00[ .-]?(?!000)\d\d[ .]?\d\d(?:[ .]?\d\d)?(?!\d)"
 )
 def _phone(match: Match, before: Before) -> str | None:
     return None if re.match(rf"{DAY}[.-]{MONTH}[.-]{YEAR}\b", match[0]) else digit_by_digit(match[0])
@@ -102,14 +111,12 @@ def _month_of_year(match: Match, before: Before) -> str | None:
     return f"tháng {counted(month)} năm {year}"
 
 
-@_rule(rf"{DAY}( ?/ ?|[.-]){MONTH}{END}(?! ?/ ?\d| tháng| ?%)")
+@_rule(rf"{DAY}( ?/ ?|[.-]){MONTH}{END}(?! ?/ ?\d){NO_AMOUNT}")
 def _day_of_month(match: Match, before: Before) -> str | None:
     day, month = int(match[1]), int(match[3])
     if "/" not in match[2]:
         is_date = _has_date_cue(before) or (match[2] == "-" and day > 12 and not _is_score(before))
-    elif _has_date_cue(before) or match[1][0] == "0" or match[3][0] == "0":
-        is_date = True
-    elif before[-1] in WEAK_DATE_CUES:
+    elif _has_date_cue(before) or before[-1] in WEAK_DATE_CUES or "0" in (match[1][0], match[3][0]):
         is_date = True
     else:
         likely_fraction = day < month and month not in (9, 11, 12) or (day, month) == (24, 7)
@@ -143,23 +150,29 @@ def _is_score(before: Before) -> bool:
     return tuple(before[-2:]) in (("tỷ", "số"), ("tỉ", "số"))
 
 
-@_rule(r"\d(?:-\d){2,4}(?![\d/])|(\d\d?) ?- ?(\d\d?)(?![.,/:]?\d| ?%|h)")
+@_rule(rf"(\d\d?) ?- ?(\d\d?)(?![-.,/:]?\d|h\b|h\d| ngày| năm\b(?! \d)){NO_AMOUNT}")
 def _score(match: Match, before: Before) -> str | None:
-    """Also a formation (4-4-2). A pair that cannot be a range is a score."""
-    if match[1] and 0 < int(match[1]) < int(match[2]) and not _is_score(before):
-        return None
-    if match[1] == "0" and before[-1] == "từ":
-        return None
-    return " ".join(cardinal(int(goals)) for goals in match[0].split("-"))
+    """A pair that cannot be a range is a score too."""
+    first, second = int(match[1]), int(match[2])
+    could_be_range = first < second and (first > 0 or before[-1] == "từ")
+    return None if could_be_range and not _is_score(before) else f"{cardinal(first)} {cardinal(second)}"
+
+
+@_rule(r"\d+(?:-\d+){2,8}(?![/.,:]?\d)")
+def _chain(match: Match, before: Before) -> str:
+    """A formation (4-4-2) or a serial number."""
+    return " ".join(map(integer, match[0].split("-")))
 
 
 @_rule(rf"{YEAR} ?[-/] ?{YEAR}{END}")
 def _season(match: Match, before: Before) -> str | None:
-    return f"{integer(match[1])} {integer(match[2])}" if before[-1] in SEASON_CUES else None
+    return (
+        f"{integer(match[1])} {integer(match[2])}" if "/" in match[0] or before[-1] in SEASON_CUES else None
+    )
 
 
-@_rule(rf"([1-9]\d{{0,2}}(?:(?:\.\d{{3}}){{1,6}}|(?: \d{{3}}){{0,4}} 000))(?:,(\d+))?(?!\.?\d)")
-@_rule(rf"([1-9]\d{{0,2}}(?:(?:,\d{{3}}){{2,6}}|,000|,\d{{3}}(?=\.\d)))(?:\.(\d+))?{END}")
+@_rule(r"([1-9]\d{0,2}(?:(?:\.\d{3}){1,6}|(?: \d{3}){0,4} 000))(?:,(\d+))?(?!\.?\d)")
+@_rule(rf"([1-9]\d{{0,2}}(?:(?:,\d{{3}}){{2,6}}|,\d00|,\d{{3}}(?=\.\d)))(?:\.(\d+))?{END}")
 @_rule(rf"(?<!\d,)(\d+),(\d+){END}")
 def _decimal(match: Match, before: Before) -> str:
     return decimal(match[1], match[2])
@@ -198,12 +211,8 @@ def _whole(digits: str, before: Before) -> str:
 
 def read_numeral(text: str, digits: Match, before: Before) -> tuple[str, int]:
     """The words for the numeral that starts with the run `digits` of `text`, and where it ends."""
-    if len(digits[0]) > 7 or _MORE.match(text, digits.end()):
+    if len(digits[0]) > LONGEST_PLAIN_RUN or _MORE.match(text, digits.end()):
         for matches, rule in _RULES:
             if (match := matches(text, digits.start())) and (words := rule(match, before)):
                 return words, match.end()
     return _whole(digits[0], before), digits.end()
-
-
-# Most numbers stand alone, and need not try the rules.
-_MORE = re.compile(r" ?[-.,:/)hHg]? ?\d")

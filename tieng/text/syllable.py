@@ -23,7 +23,7 @@ BEFORE_Y = ("h", "k", "l", "m", "s", "t", "th", "v")
 
 
 class Syllable(NamedTuple):
-    """The spelling always starts with `onset`, so gì and giếng, whose one i serves twice, have the onset g."""
+    """The spelling always starts with `onset`, so gì and giếng, whose i serves twice, have the onset g."""
 
     onset: str
     rhyme: str
@@ -69,7 +69,7 @@ def _tones(rhyme: str) -> tuple[str, ...]:
 
 @lru_cache(CACHED_WORDS)
 def split_syllable(word: str) -> Syllable | None:
-    """The parts of a lower-case word, whichever vowel carries its tone; None if it is no Vietnamese syllable."""
+    """The parts of a lower-case word, whichever vowel carries its tone; None if it is no syllable."""
     if len(word) > LONGEST_SYLLABLE:
         return None
     letters = unicodedata.normalize("NFD", word)

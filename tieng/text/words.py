@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from functools import cache, lru_cache
+from functools import cache
 
 from tieng.text.clean import clean_characters
 from tieng.text.syllable import restyle, split_syllable
 from tieng.text.tables import read_table, read_words
 
-CACHED_TOKENS = 1 << 17
+CACHED_TOKENS = 1 << 18
+PUNCTUATION = '.,;:!?()"“”'
 SYMBOLS = {"&": "và", "%": "phần trăm", "@": "a còng", "$": "đô la", "€": "euro"}
 
 _COMPOUND = re.compile(rf"[^\W_]+(?:[.&-][^\W_]+)*|[{''.join(SYMBOLS)}]")
@@ -70,9 +71,28 @@ def _read_compound(compound: str, all_capitals: bool) -> str:
     return " ".join(_read_word(part, all_capitals) for part in _PART.findall(compound))
 
 
-@lru_cache(CACHED_TOKENS)
-def read_token(token: str, all_capitals: bool = False) -> str:
-    """The spoken words, maybe none. In a line of `all_capitals`, capitals are no sign of an acronym."""
+def _read_token(token: str, all_capitals: bool) -> str:
+    if token.isalpha():
+        return _read_word(token, all_capitals)
+    if (word := token.strip(PUNCTUATION)).isalpha():
+        return READINGS[all_capitals][word]
     # An apostrophe or a stray accent is dropped without breaking its word.
     token = "".join(letter for letter in token if letter != "'" and unicodedata.category(letter)[0] != "M")
     return " ".join(" ".join(_read_compound(part, all_capitals) for part in _COMPOUND.findall(token)).split())
+
+
+class _Readings(dict[str, str]):
+    """Each token's spoken words, maybe none. A bare dict, since every word of the LM text passes through."""
+
+    def __init__(self, all_capitals: bool) -> None:
+        self.all_capitals = all_capitals
+
+    def __missing__(self, token: str) -> str:
+        if len(self) >= CACHED_TOKENS:
+            self.clear()
+        words = self[token] = _read_token(token, self.all_capitals)
+        return words
+
+
+# By whether the whole line is in capitals, where capitals are no sign of an acronym.
+READINGS = {all_capitals: _Readings(all_capitals) for all_capitals in (False, True)}
