@@ -1,0 +1,136 @@
+"""The trained classifier: its files, and prediction."""
+
+import hashlib
+import json
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from tieng.atomic import write_json
+from tieng.emotion.booster import Booster
+from tieng.emotion.description import Describer, Description, check_sizes
+from tieng.emotion.heard import Heard
+from tieng.emotion.options import EmotionOptions
+from tieng.emotion.scorer import Scorer
+from tieng.emotion.wording import count_kinds, score_terms, spoken, terms
+from tieng.errors import TiengError
+
+FORMAT = 1  # rises whenever a feature changes its meaning
+SETTINGS, SCORERS, TREES = "classifier.json", "scorers.npz", "trees.txt"
+HOW_TO_TRAIN = "train one with: tieng emotion-train --model MODEL --data PATH --output DIR"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """From the sources' scores to a label. The trees add to the log-odds that the blend gives."""
+
+    blend: dict[str, float]
+    bias: float
+    slope: float  # slope and intercept calibrate the log-odds
+    intercept: float
+    threshold: float
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def tree_inputs(
+    scores: Mapping[str, np.ndarray], prosody: np.ndarray | None, kinds: np.ndarray
+) -> np.ndarray:
+    return np.column_stack([*scores.values(), kinds, *([] if prosody is None else [prosody])])
+
+
+def save_classifier(
+    folder: Path,
+    encoder_id: str,
+    options: EmotionOptions,
+    scorers: Mapping[str, Scorer],
+    wording: Mapping[str, Mapping],
+    trees: str,
+    decision: Decision,
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    arrays = {f"{source}.{key}": value for source in scorers for key, value in vars(scorers[source]).items()}
+    np.savez(folder / SCORERS, **arrays)
+    (folder / TREES).write_bytes(trees.encode())
+    header = {"format": FORMAT, "encoder_id": encoder_id, "trees_sha256": _digest(trees)}
+    write_json(
+        folder / SETTINGS, {**header, "options": asdict(options), "decision": asdict(decision), **wording}
+    )
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Safe to share between threads."""
+
+    describer: Describer
+    scorers: dict[str, Scorer]
+    phrases: dict[str, str]
+    term_weights: dict[str, float]
+    booster: Booster
+    decision: Decision
+
+    @classmethod
+    def load(cls, folder: Path, encoder_id: str, vectors: Path | None = None) -> "Classifier":
+        """`vectors` replaces the precomputed vectors that were named in training, for new utterances."""
+        if not (folder / SETTINGS).is_file():
+            raise TiengError(f"{folder} holds no emotion classifier; {HOW_TO_TRAIN}")
+        try:
+            settings = json.loads((folder / SETTINGS).read_text(encoding="utf-8-sig"))
+            if settings["format"] != FORMAT:
+                raise TiengError(f"{folder}: the classifier is from another version of tieng; {HOW_TO_TRAIN}")
+            if settings["encoder_id"] != encoder_id:
+                raise TiengError(f"{folder}: the classifier was trained on another encoder; {HOW_TO_TRAIN}")
+            trees = (folder / TREES).read_text(encoding="utf-8-sig")
+            if _digest(trees) != settings["trees_sha256"]:  # LightGBM aborts on some damaged files
+                raise ValueError(f"{TREES} has changed")
+            options, decision = EmotionOptions(**settings["options"]), Decision(**settings["decision"])
+            with np.load(folder / SCORERS, allow_pickle=False) as arrays:
+                scorers = {
+                    source: Scorer(*(arrays[f"{source}.{field.name}"] for field in fields(Scorer)))
+                    for source in decision.blend
+                    if source != "words"
+                }
+            parts = (scorers, settings["phrases"], settings["terms"], Booster(trees), decision)
+        except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+            raise TiengError(f"{folder}: the classifier is damaged ({error}); {HOW_TO_TRAIN}") from None
+        if vectors and options.vectors:
+            options = replace(options, vectors=str(vectors))
+        return cls(Describer(options), *parts)
+
+    def describe(self, heard: Heard, name: str) -> Description:
+        """All that `predict` needs of a piece, so that its audio can be dropped."""
+        description = self.describer.describe(heard, name)
+        check_sizes(
+            description, ((source, len(scorer.mean)) for source, scorer in self.scorers.items()), name
+        )
+        return description
+
+    def predict(self, descriptions: Sequence[Description]) -> np.ndarray:
+        """Each piece's calibrated probability of being negative."""
+        if not descriptions:
+            return np.empty(0)
+        vectors = {
+            source: np.stack([each.sources[source] for each in descriptions]) for source in self.scorers
+        }
+        scores = {source: scorer.score(vectors[source]) for source, scorer in self.scorers.items()}
+        said = [spoken(each.words) for each in descriptions]
+        kinds = [count_kinds(words, self.phrases) for words in said]
+        if "words" in self.decision.blend:
+            scores["words"] = score_terms(map(terms, said, kinds), self.term_weights)
+        logits = self.booster.raw_scores(tree_inputs(scores, vectors.get("prosody"), np.array(kinds)))
+        logits += self.decision.bias + sum(
+            scores[source] * weight for source, weight in self.decision.blend.items()
+        )
+        return sigmoid(self.decision.slope * logits + self.decision.intercept)
+
+    def label(self, probability: float) -> str:
+        return "negative" if probability > self.decision.threshold else "neutral"

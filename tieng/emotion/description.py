@@ -1,0 +1,47 @@
+"""A piece of speech reduced to the few kilobytes that the classifier needs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tieng.emotion.embeddings import pool_depths, pool_layers
+from tieng.emotion.heard import Heard
+from tieng.emotion.options import EmotionOptions
+from tieng.emotion.outside import OutsideEncoder
+from tieng.emotion.prosody import SPEECH_RANGE_DB, loudness, prosody
+from tieng.emotion.vectors import Vectors
+from tieng.errors import TiengError
+
+
+@dataclass(frozen=True)
+class Description:
+    sources: dict[str, np.ndarray]  # a vector each; NaN marks what could not be measured
+    words: tuple[str, ...]
+
+
+class Describer:
+    def __init__(self, options: EmotionOptions) -> None:
+        self.options = options
+        self.vectors = Vectors(Path(options.vectors)) if options.vectors else None
+        self.outside = OutsideEncoder(options.encoder) if options.encoder else None
+
+    def describe(self, heard: Heard, name: str) -> Description:
+        level = loudness(heard.features)
+        sources = {}
+        if self.options.prosody:
+            sources["prosody"] = prosody(heard.samples, heard.features, level, heard.words)
+        if self.options.embeddings:
+            sources["embeddings"] = pool_layers(heard.layers, level > -SPEECH_RANGE_DB)
+        if self.outside:
+            sources["encoder"] = pool_depths(self.outside.layers(heard.samples))
+        if self.vectors:
+            sources["vectors"] = self.vectors.read(name)
+        return Description(sources, tuple(word.text for word in heard.words))
+
+
+def check_sizes(description: Description, sizes: Iterable[tuple[str, int]], name: str) -> None:
+    for source, size in sizes:
+        if (found := len(description.sources[source])) != size:
+            raise TiengError(f"'{name}': {found} values of {source}, where the classifier has {size}")

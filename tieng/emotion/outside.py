@@ -1,0 +1,65 @@
+"""A pretrained audio encoder from Hugging Face, such as Whisper, wav2vec 2.0 or WavLM, kept frozen."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from tieng.audio.load import SAMPLE_RATE
+from tieng.errors import TiengError
+
+MIN_SAMPLES = SAMPLE_RATE // 4  # shorter clips are padded to fill the encoders' first convolutions
+WHISPER_SAMPLES = 30 * SAMPLE_RATE
+
+
+class OutsideEncoder:
+    def __init__(self, name: str) -> None:
+        try:
+            import torch
+            import transformers
+        except ImportError:
+            raise TiengError(
+                f"the encoder '{name}' needs more packages: pip install 'tieng[encoders]'"
+            ) from None
+        try:
+            self._extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
+            model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            raise TiengError(f"cannot load the audio encoder '{name}': {cause}") from None
+        self._is_whisper = model.config.model_type == "whisper"
+        if getattr(self._extractor, "sampling_rate", None) != SAMPLE_RATE:
+            raise TiengError(f"'{name}' is not an encoder of 16 kHz audio, like Whisper, wav2vec2 or WavLM")
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._model = (model.encoder if self._is_whisper else model).float().to(self._device).eval()
+        self._lock = threading.Lock()  # the model already uses every core
+
+    def layers(self, samples: np.ndarray) -> list[np.ndarray]:
+        """Each layer's output, (T, C)."""
+        import torch
+
+        samples = np.pad(samples, (0, max(0, MIN_SAMPLES - len(samples))))
+        with self._lock, torch.inference_mode():
+            states = self._whisper(samples) if self._is_whisper else self._other(samples)
+            return [state[0].float().cpu().numpy() for state in states]
+
+    def _inputs(self, samples: np.ndarray) -> Any:
+        inputs = self._extractor(samples, sampling_rate=SAMPLE_RATE, padding="longest", return_tensors="pt")
+        return inputs.to(self._device)
+
+    def _other(self, samples: np.ndarray) -> list[Any]:
+        return list(self._model(**self._inputs(samples), output_hidden_states=True).hidden_states[1:])
+
+    def _whisper(self, samples: np.ndarray) -> list[Any]:
+        """Whisper's own forward pass insists on 30 s of input, which is mostly padding and costs as much."""
+        from torch.nn.functional import gelu
+
+        model = self._model
+        x = gelu(model.conv2(gelu(model.conv1(self._inputs(samples[:WHISPER_SAMPLES]).input_features))))
+        x = x.transpose(1, 2) + model.embed_positions.weight[: x.size(2)]
+        states = []
+        for layer in model.layers:
+            output = layer(x, None, layer_head_mask=None)
+            x = output[0] if isinstance(output, tuple) else output  # a tuple before Transformers 5
+            states.append(x)
+        return [*states[:-1], model.layer_norm(x)]
