@@ -69,7 +69,7 @@ class Executor:
     def _spread(self, tasks: Iterable[tuple]) -> Iterator[Any]:
         pool = self._pool = self._pool or self._start()
         pending: deque[Future] = deque()
-        failures = (BrokenExecutor, *self._cluster_failures())
+        failures = self._failures()
         try:
             for task in tasks:
                 pending.append(
@@ -89,9 +89,9 @@ class Executor:
             for future in pending if self._pool else ():
                 future.cancel()
 
-    def _cluster_failures(self) -> tuple[type[BaseException], ...]:
+    def _failures(self) -> tuple[type[BaseException], ...]:
         if not self.scheduler:
-            return ()
+            return (BrokenExecutor,)
         from concurrent.futures import CancelledError
 
         from distributed import KilledWorker

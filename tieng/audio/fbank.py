@@ -16,11 +16,11 @@ FLOOR = np.finfo(np.float32).eps
 BATCH_FRAMES = 128  # small enough to stay in the cache
 
 
-def _mel(hertz: np.ndarray) -> np.ndarray:
+def _mel(hertz: float | np.ndarray) -> np.ndarray:
     return 1127 * np.log1p(hertz / 700)
 
 
-_EDGES = np.linspace(*_mel(np.array([LOW_HZ, HIGH_HZ])), MEL_BINS + 2)
+_EDGES = np.linspace(_mel(LOW_HZ), _mel(HIGH_HZ), MEL_BINS + 2)
 MEL_CENTRES_HZ = 700 * np.expm1(_EDGES[1:-1] / 1127)
 _DISTANCES = np.abs(_mel(np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE))[:, None] - _EDGES[1:-1])
 _FILTERS = np.maximum(0, 1 - _DISTANCES / (_EDGES[1] - _EDGES[0])).astype(np.float32)  # (257, 80)

@@ -21,6 +21,7 @@ RATES_HZ = range(1000, 768_001)
 OPUS_RATES_HZ = (8000, 12000, 16000, 24000, 48000)
 BLOCK_SAMPLES = 1 << 16  # decoded frames are tiny, so they are gathered before any work in Python
 SHORTFALL_SECONDS = 0.25  # codec delay and padding make a header's length differ a little from the truth
+MP3_BAD_PACKETS = 4
 QUIET_PEAK = 0.1
 MAX_LIFT = 1000.0  # 60 dB
 # Audio containers only: playlists and the like would make FFmpeg open other files or addresses.
@@ -47,7 +48,7 @@ def stream_audio(path: Path, *, split_channels: bool = False) -> Iterator[np.nda
     with _open(path) as container:
         count = 0
         declared = _declared_seconds(container)
-        for block in _convert(container.decode(audio=0), split_channels):
+        for block in _convert(_decode(container), split_channels):
             count += block.shape[1]
             _check_length(path, count / SAMPLE_RATE)
             if not np.isfinite(block).all():
@@ -157,13 +158,24 @@ def _declared_seconds(container: InputContainer) -> float | None:
     return _stream_seconds(container) if stated else None
 
 
+def _decode(container: InputContainer) -> Iterator[av.AudioFrame]:
+    # Taggers leave scraps in MP3 files, which every player skips.
+    spare = MP3_BAD_PACKETS if container.format.name == "mp3" else 0
+    for packet in container.demux(container.streams.audio[0]):
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            if (spare := spare - 1) < 0:
+                raise
+
+
 def _convert(frames: Iterable[av.AudioFrame], split_channels: bool) -> Iterator[np.ndarray]:
     resampler = None
     for frame in chain(_gather(frames), [None]):  # None drains the resampler
         if frame and not resampler and (frame.sample_rate != SAMPLE_RATE or not _is_plain(frame)):
             resampler = av.AudioResampler("flt", frame.layout, SAMPLE_RATE)
         for part in resampler.resample(frame) if resampler else filter(None, [frame]):
-            block = part.to_ndarray()
+            block: np.ndarray = part.to_ndarray()
             if not part.format.is_planar:
                 block = block.reshape(part.samples, -1).T
             if block.dtype == np.int16:

@@ -13,7 +13,6 @@ from tieng.text.normalize import normalize
 
 OVERSHOOT_SECONDS = 0.5  # how far a segment may run past the end of its recording, as in Kaldi
 MAX_TRANSCRIPT_CHARACTERS = 2_000_000  # a day of speech
-TOO_LONG = "too long"
 
 
 def check_entries(shard: tuple[Sequence[Entry], Role, float]) -> list[tuple[Entry, Utterance | str]]:
@@ -50,7 +49,7 @@ def _utterance(entry: Entry, audio: Path, text: str | None, info: AudioInfo, lim
         return f"bad segment: channel {entry.channel} of a recording with {info.channels}"
     duration = min(end, info.duration) - start
     if duration > limit:
-        return f"{TOO_LONG}: {duration:.1f} s, over the limit of {limit:g} s; cut it into segments or raise the limit"
+        return f"too long: {duration:.1f} s, over the limit of {limit:g} s; cut it into segments"
     return Utterance(
         id=utterance_key(entry.name),
         name=entry.name,

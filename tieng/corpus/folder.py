@@ -16,7 +16,7 @@ def read_folder(files: Sequence[Path]) -> Iterator[Entry]:
     for audio in recordings:
         name, transcript = base_name(audio.name), transcripts.get(utterance_key(audio.name))
         try:
-            yield Entry(name, audio, transcript and " ".join(read_lines(transcript)).strip())
+            yield Entry(name, audio, " ".join(read_lines(transcript)).strip() if transcript else None)
         except TiengError as error:
             yield Entry(name, audio, fault=f"unreadable transcript: {error}")
     orphans = transcripts.keys() - {utterance_key(audio.name) for audio in recordings}

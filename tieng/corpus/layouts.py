@@ -145,7 +145,7 @@ def _tables(folder: Path, names: list[str]) -> list[str]:
         names
     ):
         # Common Voice: its other tables hold rejected clips, or repeat those of the splits.
-        splits = [name for name in ("train.tsv", "dev.tsv", "test.tsv") if name in names]
+        splits = [name for name in names if name in {"train.tsv", "dev.tsv", "test.tsv"}]
         return splits or [name for name in names if name == "validated.tsv"]
     keys = {utterance_key(name) for name in names if has_audio_suffix(name)}
     found = [name for name in names if name.lower().endswith(TABLE_SUFFIXES)]

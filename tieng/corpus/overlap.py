@@ -21,7 +21,7 @@ class Overlap:
 
 def sentence_key(text: str | None) -> int:
     """Equal for normalised sentences that differ at most in where tone marks stand."""
-    return hash(restyle(text or "", "hoà"))
+    return hash(tuple(restyle(word, "hoà") for word in (text or "").split()))
 
 
 def find_overlap(train_folders: Iterable[Path], held_out_folder: Path) -> Overlap:
@@ -35,7 +35,8 @@ def find_overlap(train_folders: Iterable[Path], held_out_folder: Path) -> Overla
     by_size.pop(0, None)
     by_digest: dict[bytes, list[Utterance]] = defaultdict(list)
     digest = lru_cache(maxsize=16)(_digest)
-    audio, sentences = set(), []
+    audio: set[str] = set()
+    sentences = []
     for folder in train_folders:
         for utterance in read_utterances(folder):
             sentences += by_sentence.pop(sentence_key(utterance.text), [])

@@ -126,7 +126,7 @@ class _Intake:
         if key in self._keys:
             if self.role == "test":
                 raise TiengError(
-                    f"{entry.audio}: another test file is also called {key}, and results are matched by name; "
+                    f"{entry.audio}: another test file is also called {key}, but results go by name; "
                     "rename one, or give each folder as a test set of its own"
                 )
             name = f"{key}~{len(self._keys)}{name[len(key) :]}"

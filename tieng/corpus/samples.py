@@ -23,7 +23,7 @@ def load_utterance(utterance: Utterance) -> np.ndarray:
 
 
 def load_utterances(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, np.ndarray | AudioError]]:
-    """Each utterance with its samples, or with the error that it cost. Neighbours in one file come by time."""
+    """Each utterance with its samples or its error. Neighbours from one file come in order of time."""
     for _, group in groupby(utterances, lambda utterance: utterance.audio):
         waiting = deque(sorted(group, key=lambda utterance: utterance.start))
         try:

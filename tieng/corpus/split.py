@@ -1,9 +1,10 @@
 """Splits a dev set off a prepared training set."""
 
 import hashlib
+import math
 import os
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -16,32 +17,12 @@ from tieng.errors import TiengError
 
 DEV_SHARE = 0.05
 MAX_DEV_SECONDS = 1800.0
-SPEAKER_SLACK = 2.0  # whole speakers may take this many times the share
 MAX_SPEAKER_SHARE = 0.5  # a larger speaker is worth more in training than as an unseen voice
 
 
 def split_dev(folder: Path, train_output: Path, dev_output: Path) -> tuple[SetSummary, SetSummary]:
     """Two sets with no sentence in common, nor a speaker where that can be. `folder` may then be deleted."""
-    seconds: dict[str | None, float] = {}
-    repeats: Counter[int] = Counter()
-    for utterance in _transcribed(folder):
-        seconds[utterance.speaker] = seconds.get(utterance.speaker, 0) + utterance.duration
-        repeats[sentence_key(utterance.text)] += 1
-    if len(repeats) < 2:
-        raise TiengError("the training set has too few different sentences to spare any for dev; give --dev")
-    budget = min(DEV_SHARE * sum(seconds.values()), MAX_DEV_SECONDS)
-    speakers = _pick_speakers(seconds, budget)
-    # Sentences that few others say go first, as each other saying is lost to training.
-    candidates = sorted(
-        (repeats[sentence_key(item.text)], _rank(item.id), item.id, item.duration)
-        for item in _transcribed(folder)
-        if not speakers or item.speaker in speakers
-    )
-    room, chosen = min(budget * (SPEAKER_SLACK if speakers else 1), MAX_DEV_SECONDS), set()
-    for *_, key, duration in candidates:
-        if not chosen or duration <= room:
-            chosen.add(key)
-            room -= duration
+    speakers, chosen = _choose(folder)
     losses = read_left_out(folder)
     dev = []
     for utterance, samples in load_utterances(item for item in _transcribed(folder) if item.id in chosen):
@@ -68,6 +49,31 @@ def split_dev(folder: Path, train_output: Path, dev_output: Path) -> tuple[SetSu
     return summaries
 
 
+def _choose(folder: Path) -> tuple[set[str], set[str]]:
+    """The speakers to hold out, and the ids of the utterances for dev."""
+    seconds: dict[str | None, float] = defaultdict(float)
+    repeats: Counter[int] = Counter()
+    for utterance in _transcribed(folder):
+        seconds[utterance.speaker] += utterance.duration
+        repeats[sentence_key(utterance.text)] += 1
+    spare = DEV_SHARE * sum(seconds.values())
+    speakers = _pick_speakers(seconds, spare)
+    # Rare sentences go first: every other reading of a dev sentence is lost to training.
+    candidates = sorted(
+        (repeats[sentence_key(item.text)] - 1, _rank(item.id), item.id, item.duration)
+        for item in _transcribed(folder)
+        if not speakers or item.speaker in speakers
+    )
+    room = MAX_DEV_SECONDS if speakers else min(spare, MAX_DEV_SECONDS)
+    chosen: set[str] = set()
+    for others, _, key, duration in candidates:
+        if not chosen or (duration <= room and others * duration <= max(spare, 0)):
+            chosen.add(key)
+            room -= duration
+            spare -= others * duration
+    return speakers, chosen
+
+
 def _transcribed(folder: Path) -> Iterator[Utterance]:
     return (utterance for utterance in read_utterances(folder) if utterance.text)
 
@@ -76,20 +82,20 @@ def _rank(name: str) -> bytes:
     return hashlib.sha256(name.encode()).digest()[:8]
 
 
-def _pick_speakers(seconds: dict[str | None, float], budget: float) -> set[str]:
+def _pick_speakers(seconds: dict[str | None, float], spare: float) -> set[str]:
+    """Speakers who together fill a dev set; none where holding them out would cost training too much."""
     known = {speaker: total for speaker, total in seconds.items() if speaker is not None}
+    target = min(spare, MAX_DEV_SECONDS)
     chosen, taken = set(), 0.0
     for speaker in sorted(known, key=_rank):
-        if taken < budget and taken + known[speaker] <= SPEAKER_SLACK * budget:
+        if taken + known[speaker] <= target:
             chosen.add(speaker)
             taken += known[speaker]
-    rest = sorted((total, speaker) for speaker, total in known.items() if speaker not in chosen)
-    if taken < budget / 2 and rest:
-        if rest[0][0] <= MAX_SPEAKER_SHARE * sum(seconds.values()):
-            chosen.add(rest[0][1])
-        elif taken < budget / 10:  # the known speakers are too few to make a dev set
-            chosen.clear()
-    return chosen
+    if taken >= target / 2:
+        return chosen
+    size, smallest = min(((known[name], name) for name in known.keys() - chosen), default=(math.inf, ""))
+    affordable = size <= min(MAX_DEV_SECONDS + spare, MAX_SPEAKER_SHARE * sum(seconds.values()))
+    return chosen | {smallest} if affordable else set()
 
 
 def _write(utterances: Iterable[Utterance], source: Path, output: Path, losses: list[Loss]) -> SetSummary:
