@@ -13,10 +13,8 @@ def random_texts(rng, count, longest):
     return [rng.choices(words[: rng.randint(2, 5)], k=rng.randint(0, longest)) for _ in range(count)]
 
 
-@pytest.mark.parametrize(("count", "longest", "stripe"), [(3000, 14, None), (12, 300, None), (40, 120, 500)])
-def test_counts_equal_sclites(count, longest, stripe, write, sclite, monkeypatch):
-    if stripe:
-        monkeypatch.setattr(module, "STRIPE_CELLS", stripe)
+@pytest.mark.parametrize(("count", "longest"), [(3000, 14), (20, 300)])
+def test_counts_equal_sclites(count, longest, write, sclite):
     rng = random.Random(count)
     sides = [random_texts(rng, count, longest) for _ in range(2)]
     files = [
@@ -24,6 +22,21 @@ def test_counts_equal_sclites(count, longest, stripe, write, sclite, monkeypatch
         for name, texts in zip(("ref.trn", "hyp.trn"), sides, strict=True)
     ]
     assert align(*sides).counts[:, 1:].tolist() == sclite(*files)
+
+
+@pytest.mark.parametrize("cells", [1, 200])
+def test_stripes_and_bands_change_nothing(cells, monkeypatch):
+    rng = random.Random(cells)
+    said = random_texts(rng, 300, 50)
+    heard = [words.copy() for words in said]
+    for words in heard:
+        for patch in random_texts(rng, rng.choice([0, 1, 2, 10]), 6):
+            at = rng.randint(0, len(words))
+            words[at : at + rng.randint(0, 6)] = patch
+    whole = align(said, heard).partners.tolist()
+    monkeypatch.setattr(module, "BATCH_CELLS", 1)
+    monkeypatch.setattr(module, "STRIPE_CELLS", cells)
+    assert align(said, heard).partners.tolist() == whole
 
 
 def test_pairs_spell_out_both_sides_and_their_errors():

@@ -55,7 +55,7 @@ def test_faults_in_a_tsv(write, audio, line, problem):
         ("b 1 5 1 ba 1e-05", "confidence"),
         ("b 1 5 1 20", "digits"),
         (" b 1 5 1 ba", "columns"),
-        ("", "columns"),
+        ("", "blank line"),
     ],
 )
 def test_faults_in_a_ctm_are_found_and_not_packed(write, tmp_path, line, problem):

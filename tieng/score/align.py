@@ -175,8 +175,8 @@ def _batches(said: np.ndarray, heard: np.ndarray) -> Iterator[np.ndarray]:
 
 def _fill(top_row: np.ndarray, said: np.ndarray, heard: np.ndarray) -> np.ndarray:
     """The best savings, halved: (len(said) + 1, len(heard) + 1, batch), from `top_row` down."""
-    table = np.zeros((len(said) + 1, *top_row.shape), dtype=top_row.dtype)
-    table[0] = top_row
+    table = np.empty((len(said) + 1, *top_row.shape), dtype=top_row.dtype)
+    table[0], table[:, 0] = top_row, top_row[0]
     for above, row, word in zip(table, table[1:, 1:], said, strict=False):
         np.add(above[:-1], _saving(word, heard), out=row)
         np.maximum(row, above[1:], out=row)
@@ -188,6 +188,18 @@ def _saving(said: np.ndarray, heard: np.ndarray) -> np.ndarray:
     return (said == heard).view(np.uint8) * 2 + 1
 
 
+def _diagonals(said: np.ndarray, heard: np.ndarray) -> tuple[int, int]:
+    """Bounds on column minus row along any best path, for a batch of one.
+
+    No edit costs over 4 and a gap costs 3, so the plain edit distance limits the number of gaps.
+    """
+    from rapidfuzz.distance import Levenshtein  # only long recordings wait for the import
+
+    gaps = 4 * Levenshtein.distance(said[:, 0].tolist(), heard[:, 0].tolist()) // 3
+    surplus = len(heard) - len(said)
+    return (surplus - gaps) // 2, (surplus + gaps) // 2
+
+
 def _trace(reference: Texts, hypothesis: Texts, batch: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
     """Walk back from the utterances' ends; yield (member of the batch, reference word, hypothesis word)."""
     said, heard = reference.padded(batch), hypothesis.padded(batch)
@@ -195,18 +207,27 @@ def _trace(reference: Texts, hypothesis: Texts, batch: np.ndarray) -> Iterator[t
     # Only the top row of each stripe is kept. The stripe is filled again when the walk reaches it.
     height = max(1, STRIPE_CELLS // heard.size)
     tops = range(0, len(said), height)
+    low, high = _diagonals(said, heard) if len(tops) > 1 and len(batch) == 1 else (-len(said), len(heard))
     top_rows = [np.zeros((len(heard) + 1, len(batch)), dtype=np.min_scalar_type(3 * len(heard) + 3))]
+
+    def stripe(top: int, top_row: np.ndarray) -> tuple[int, np.ndarray]:
+        """Its first column and its table. Cells off the best paths may come out too low, harmlessly."""
+        left, right = max(0, top + low - 1), min(columns.max(), top + height + high)
+        return left, _fill(top_row[left : right + 1], said[top : top + height], heard[left:right])
+
     for top in tops[:-1]:
-        top_rows.append(_fill(top_rows[-1], said[top : top + height], heard)[-1].copy())
+        left, table = stripe(top, top_rows[-1])
+        top_rows.append(top_rows[-1].copy())
+        top_rows[-1][left : left + table.shape[1]] = table[-1]
     for top in reversed(tops):
-        width = columns.max()
-        table = _fill(top_rows.pop()[: width + 1], said[top : top + height], heard[:width])
+        left, table = stripe(top, top_rows.pop())
         while (member := np.flatnonzero((rows > top) & (columns > 0))).size:
             i, j = rows[member] - 1, columns[member] - 1
-            here = table[i - top + 1, j + 1, member]
+            row, column = i - top, j - left
+            here = table[row + 1, column + 1, member]
             # Among ties sclite takes a pair first, then an insertion, then a deletion.
-            paired = here == table[i - top, j, member] + _saving(said[i, member], heard[j, member])
-            inserted = ~paired & (here == table[i - top + 1, j, member])
+            paired = here == table[row, column, member] + _saving(said[i, member], heard[j, member])
+            inserted = ~paired & (here == table[row + 1, column, member])
             yield member[paired], i[paired], j[paired]
             rows[member] = i + inserted
             columns[member] = j + ~(paired | inserted)

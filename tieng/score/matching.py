@@ -74,7 +74,8 @@ def _whole_recording(reference: Path, file: str, segments: list[TimedText]) -> L
 
 
 def _in_time_order(pieces: Sequence[TimedText] | Sequence[TimedWord]) -> str:
-    return " ".join(piece.text or "" for piece in sorted(pieces, key=lambda piece: piece.start))
+    timed = [(piece.start, piece.text or "") for piece in pieces]
+    return " ".join(text for _, text in sorted(timed, key=lambda piece: piece[0]))
 
 
 def _emotions(labels: list[Label], names: Mapping[str, str], path: Path) -> list[str | None]:

@@ -65,7 +65,10 @@ class _Findings:
                 self.add("a byte-order mark would become part of the name; save as UTF-8 without BOM")
             if line.endswith("\r"):
                 self.add("line ends with a carriage return; a plain line feed is safer", note=True)
-            yield line.removeprefix("\ufeff").removesuffix("\r")
+            if line.strip():
+                yield line.removeprefix("\ufeff").removesuffix("\r")
+            else:
+                self.add("blank line")
 
     def report(self) -> None:
         for (fault, note), (count, *lines) in self._faults.items():
@@ -136,9 +139,6 @@ def _check_tsv(lines: Iterable[str], findings: _Findings) -> set[str]:
     names: set[str] = set()
     for line in lines:
         name, emotion, text = (cells := line.split("\t") + ["", ""])[:3]
-        if not line.strip():
-            findings.add("blank line")
-            continue
         if findings.line == 1 and not has_audio_suffix(name) and emotion.lower() in ("emotion", "label"):
             findings.add("a header; the submission has none")
             continue
