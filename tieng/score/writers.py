@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import TextIO
 
@@ -11,7 +10,7 @@ from tieng.errors import TiengError
 from tieng.labels import utterance_key
 from tieng.score.nist import NO_WORDS, ctm_id
 from tieng.text.lines import read_lines
-from tieng.transcript import Segment, Transcript, Word
+from tieng.transcript import Transcript, Word
 
 CUE_CHARACTERS = 84  # two lines of 42, the usual limit for subtitles
 CUE_SECONDS = 7.0
@@ -81,10 +80,7 @@ def _ctm_line(file: str, channel: int, word: Word) -> str:
 def write_jsonl(transcripts: Iterable[Transcript], stream: TextIO) -> None:
     """One object per line, with all that a transcript holds."""
     for transcript in transcripts:
-        record = {"name": transcript.name, "text": transcript.text, **asdict(transcript)}
-        for segment, fields in zip(transcript.segments, record["segments"], strict=True):
-            fields["text"] = segment.text
-        line = json.dumps(record, ensure_ascii=False, default=float)  # NumPy's float32 is no JSON number
+        line = json.dumps(transcript.to_json(), ensure_ascii=False, default=float)  # for NumPy's float32
         print(_UNPRINTABLE.sub(lambda odd: f"\\u{ord(odd[0]):04x}", line), file=stream, flush=True)
 
 
@@ -94,14 +90,7 @@ def read_jsonl(path: Path) -> Iterator[Transcript]:
         if not line.strip():
             continue
         try:
-            record = json.loads(line)
-            for fields in (record, *record["segments"]):
-                del fields["text"]
-            segments = tuple(
-                Segment(**{**fields, "words": tuple(Word(**word) for word in fields["words"])})
-                for fields in record["segments"]
-            )
-            yield Transcript(**{**record, "segments": segments})
+            yield Transcript.from_json(json.loads(line))
         except (ValueError, KeyError, TypeError) as error:
             raise TiengError(f"{path}:{number}: not a line of `--format json` output ({error})") from error
 
