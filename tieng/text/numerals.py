@@ -17,7 +17,7 @@ END = r"(?![.,]?\d)"
 # What shows a pair of numbers to be an amount, whatever came before: ngày 2-3 lần, sáng 1/2 viên.
 NO_AMOUNT = (
     r"(?! ?%| (?:lần|viên|ly|cốc|chén|thìa|muỗng|bữa|tiếng|giờ|phút|tuần|tháng|tuổi|độ|lít|tấn"
-    r"|nghìn|ngàn|triệu|tỷ|tỉ|[kcm]?[mg]|ml)\b)"
+    r"|điểm|nghìn|ngàn|triệu|tỷ|tỉ|[kcm]?[mg]|ml)\b)"
 )
 DATE_CUES = {
     "ngày",
@@ -135,11 +135,8 @@ def _time(match: Match, before: Before) -> str | None:
 @_rule(rf"(\d{{1,9}}) ?/ ?(\d{{1,3}}(?:\.\d{{3}}){{1,3}}|\d{{1,9}}){END}(?! ?/)")
 def _fraction(match: Match, before: Before) -> str:
     top, bottom = int(match[1]), int(match[2].replace(".", ""))
-    if (
-        top < bottom
-        and (top < 10 or bottom in (100, 1000))
-        and before[-1] not in ("điểm", "số", "thứ", "hạng")
-    ):
+    is_mark = before[-1] in ("điểm", "số", "thứ", "hạng") or match.string.startswith(" điểm", match.end())
+    if top < bottom and (top < 10 or bottom in (100, 1000)) and not is_mark:
         return f"{cardinal(top)} phần {counted(bottom)}"
     return f"{cardinal(top)} trên {cardinal(bottom)}"
 
@@ -178,7 +175,7 @@ def _decimal(match: Match, before: Before) -> str:
     return decimal(match[1], match[2])
 
 
-@_rule(r"(\d+)\.(\d+)(?= ?(?:%|°|(?:nghìn|ngàn|triệu|tỷ|tỉ|lần|tấn|lít|độ|điểm|[kcm]?[mg]|USD)\b))")
+@_rule(r"(\d+)\.(\d+)(?= ?(?:%|°|(?:nghìn|ngàn|triệu|tỷ|tỉ|lần|tấn|lít|độ|điểm|[kcm]?[mglL]|ha|USD)\b))")
 def _decimal_point(match: Match, before: Before) -> str:
     """The English way to write a decimal, known from the unit after it."""
     return decimal(match[1], match[2])

@@ -39,7 +39,7 @@ def _measures() -> tuple[dict[str, str], re.Pattern[str], re.Pattern[str]]:
 
 
 def _read_measure(text: str, start: int, currency: str) -> tuple[str, int]:
-    """The scale, unit and rate after a number, and where they end. `currency` is a sign that stood before it."""
+    """The scale, unit and rate after a number, and where they end. `currency` stood before the number."""
     units, after, per = _measures()
     match = after.match(text, start)
     assert match  # every part of the pattern is optional
