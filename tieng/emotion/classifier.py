@@ -4,7 +4,7 @@ import hashlib
 import json
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 import numpy as np
@@ -79,8 +79,7 @@ class Classifier:
     decision: Decision
 
     @classmethod
-    def load(cls, folder: Path, encoder_id: str, vectors: Path | None = None) -> "Classifier":
-        """`vectors` replaces the precomputed vectors that were named in training, for new utterances."""
+    def load(cls, folder: Path, encoder_id: str) -> "Classifier":
         if not (folder / SETTINGS).is_file():
             raise TiengError(f"{folder} holds no emotion classifier; {HOW_TO_TRAIN}")
         try:
@@ -102,8 +101,6 @@ class Classifier:
             parts = (scorers, settings["phrases"], settings["terms"], Booster(trees), decision)
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
             raise TiengError(f"{folder}: the classifier is damaged ({error}); {HOW_TO_TRAIN}") from None
-        if vectors and options.vectors:
-            options = replace(options, vectors=str(vectors))
         return cls(Describer(options), *parts)
 
     def describe(self, heard: Heard, name: str) -> Description:
@@ -115,7 +112,7 @@ class Classifier:
         return description
 
     def predict(self, descriptions: Sequence[Description]) -> np.ndarray:
-        """Each piece's calibrated probability of being negative."""
+        """Each piece's calibrated probability of being negative. Silence is neutral."""
         if not descriptions:
             return np.empty(0)
         vectors = {
@@ -130,7 +127,8 @@ class Classifier:
         logits += self.decision.bias + sum(
             scores[source] * weight for source, weight in self.decision.blend.items()
         )
-        return sigmoid(self.decision.slope * logits + self.decision.intercept)
+        silent = [each.silent for each in descriptions]
+        return np.where(silent, 0, sigmoid(self.decision.slope * logits + self.decision.intercept))
 
     def label(self, probability: float) -> str:
         return "negative" if probability > self.decision.threshold else "neutral"

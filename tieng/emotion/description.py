@@ -14,11 +14,15 @@ from tieng.emotion.prosody import SPEECH_RANGE_DB, loudness, prosody
 from tieng.emotion.vectors import Vectors
 from tieng.errors import TiengError
 
+MIN_SPEECH_FRAMES = 10
+STEADY_DB = 2  # hiss and hum vary less than this in level, and speech far more
+
 
 @dataclass(frozen=True)
 class Description:
     sources: dict[str, np.ndarray]  # a vector each; NaN marks what could not be measured
     words: tuple[str, ...]
+    silent: bool
 
 
 class Describer:
@@ -29,16 +33,17 @@ class Describer:
 
     def describe(self, heard: Heard, name: str) -> Description:
         level = loudness(heard.features)
-        sources = {}
+        speech, sources = level > -SPEECH_RANGE_DB, {}
         if self.options.prosody:
             sources["prosody"] = prosody(heard.samples, heard.features, level, heard.words)
         if self.options.embeddings:
-            sources["embeddings"] = pool_layers(heard.layers, level > -SPEECH_RANGE_DB)
+            sources["embeddings"] = pool_layers(heard.layers, speech)
         if self.outside:
-            sources["encoder"] = pool_depths(self.outside.layers(heard.samples))
+            sources["encoder"] = pool_depths(self.outside.layers(heard.samples, speech))
         if self.vectors:
             sources["vectors"] = self.vectors.read(name)
-        return Description(sources, tuple(word.text for word in heard.words))
+        silent = not heard.words and (speech.sum() < MIN_SPEECH_FRAMES or level.std() < STEADY_DB)
+        return Description(sources, tuple(word.text for word in heard.words), bool(silent))
 
 
 def check_sizes(description: Description, sizes: Iterable[tuple[str, int]], name: str) -> None:

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from tieng.audio.fbank import SHIFT_SAMPLES
 from tieng.audio.load import SAMPLE_RATE
 from tieng.errors import TiengError
 
 MIN_SAMPLES = SAMPLE_RATE // 4  # shorter clips are padded to fill the encoders' first convolutions
 WHISPER_SAMPLES = 30 * SAMPLE_RATE
+MARGIN_FRAMES = 10
+LEVEL = 0.05  # every clip is played to the encoder at this RMS
 
 
 class OutsideEncoder:
@@ -34,10 +37,14 @@ class OutsideEncoder:
         self._model = (model.encoder if self._is_whisper else model).float().to(self._device).eval()
         self._lock = threading.Lock()  # the model already uses every core
 
-    def layers(self, samples: np.ndarray) -> list[np.ndarray]:
-        """Each layer's output, (T, C)."""
+    def layers(self, samples: np.ndarray, speech: np.ndarray) -> list[np.ndarray]:
+        """Each layer's output, (T, C). The silence around `speech`, a mask of 10 ms frames, is skipped."""
         import torch
 
+        if len(frames := np.flatnonzero(speech)):
+            first, last = max(frames[0] - MARGIN_FRAMES, 0), frames[-1] + MARGIN_FRAMES
+            samples = samples[first * SHIFT_SAMPLES : last * SHIFT_SAMPLES]
+            samples = samples * np.float32(LEVEL / max(samples.std(), 1e-6))
         samples = np.pad(samples, (0, max(0, MIN_SAMPLES - len(samples))))
         with self._lock, torch.inference_mode():
             states = self._whisper(samples) if self._is_whisper else self._other(samples)

@@ -149,7 +149,8 @@ def _describe_all(examples: Sequence[Example], hear: Hear, options: EmotionOptio
         describer.vectors.entry(example.name)
     copies = options.copies
     if copies is None:
-        copies = int(np.clip(WANTED_ROWS // clips - 1, clips <= MANY_CLIPS, MAX_COPIES))
+        most = 1 if options.encoder else MAX_COPIES  # an outside encoder is slow
+        copies = int(np.clip(WANTED_ROWS // clips - 1, clips <= MANY_CLIPS, most))
     count = clips * (1 + copies)
     table = Table({}, [()] * count, np.arange(count) >= clips, np.zeros((clips, MEL_BINS), np.float32))
     if options.copies is None and not copies:

@@ -1,0 +1,74 @@
+"""What emotion adds to the time of transcription, and prosody beside openSMILE's eGeMAPS."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from tieng.audio.load import SAMPLE_RATE, find_audio, load_audio
+from tieng.emotion.classifier import Classifier
+from tieng.emotion.options import EmotionOptions
+from tieng.emotion.training import Example, Summary, train_classifier
+from tieng.labels import read_labels
+from tieng.model_folder import EMOTION
+from tieng.recognizer import Recognizer
+
+from .harness import Row, alternate, corpus, row
+
+TRAINING_CLIPS = 200  # the cost of prediction hardly depends on it
+
+
+def ravdess(split: str) -> list[Example]:
+    folder = corpus(f"ravdess/{split}")
+    return [
+        Example(label.name, partial(load_audio, folder / label.name), str(label.emotion), label.speaker)
+        for label in read_labels(folder / "labels.tsv")
+    ]
+
+
+def with_classifier(
+    plain: Recognizer, examples: Sequence[Example], options: EmotionOptions, folder: Path
+) -> tuple[Recognizer, Summary]:
+    summary = train_classifier(examples, plain.hear, plain.encoder_id, folder, options)
+    return replace(plain, classifier=Classifier.load(folder, plain.encoder_id)), summary
+
+
+def rows(work: Path) -> list[Row]:
+    import opensmile
+
+    plain, folder = Recognizer.load(), corpus("vi/test")
+    model = shutil.copytree(plain.folder, work / "model")
+    examples = ravdess("train")[:TRAINING_CLIPS]
+    full, _ = with_classifier(plain, examples, EmotionOptions(copies=1), model / EMOTION)
+    files, classifier = find_audio(folder), full.classifier
+    heard = plain.hear([load_audio(file) for file in files[:60]])
+    smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel.Functionals)
+    assert classifier
+
+    def transcribe(recognizer: Recognizer) -> None:
+        list(recognizer.transcribe_many(files))
+
+    def command(model: Path) -> None:
+        program = [sys.executable, "-c", "from tieng.cli import main; main()"]
+        subprocess.run([*program, "transcribe", "--model", model, folder], check=True, capture_output=True)
+
+    def added(case: str, seconds: list[float]) -> Row:
+        return row(
+            f"{case}, with emotion against without", seconds[0], seconds[1], added=seconds[0] / seconds[1] - 1
+        )
+
+    ours, peer = alternate(
+        lambda: classifier.predict([classifier.describe(piece, "") for piece in heard]),
+        lambda: [smile.process_signal(piece.samples, SAMPLE_RATE) for piece in heard],
+    )
+    return [
+        added("transcribe", alternate(partial(transcribe, full), partial(transcribe, plain))),
+        added(
+            "the command from a cold start",
+            alternate(partial(command, model), partial(command, plain.folder)),
+        ),
+        row("all of emotion against eGeMAPS features alone", ours, peer),
+    ]
