@@ -1,0 +1,79 @@
+"""The language model and hotwords, as scores on the tokens of a search.
+
+A word is known to be over only when the next one starts. Until then it pays a deposit, which is its
+score if it were to end there, and the difference is settled afterwards.
+"""
+
+import math
+from collections.abc import Sequence
+
+from tieng.decode.hotwords import Hotwords, Match
+from tieng.decode.options import SearchOptions
+from tieng.lm.query import LanguageModel, State
+from tieng.text.units import WORD_START
+
+# The least log10 probability that an unfinished word is charged for: it may yet become a likely one.
+DEPOSIT_FLOOR = -5.0
+# The least log10 probability of a hotword's words, which the LM has often never seen.
+HOTWORD_FLOOR = -3.0
+CONSONANTS = "bcdđghklmnpqrstvx"
+BARE_ONSETS = frozenset({"", "ch", "gh", "kh", "ng", "ngh", "nh", "ph", "qu", "th", "tr", *CONSONANTS})
+
+# The LM's state and the hotword match before the unfinished word, the word so far, and its deposit.
+Context = tuple[State | None, Match, str, float]
+
+
+class Fusion:
+    """Made anew for each batch, which bounds its caches."""
+
+    def __init__(
+        self, pieces: Sequence[str], lm: LanguageModel | None, hotwords: Hotwords | None, options: SearchOptions
+    ) -> None:
+        self._pieces, self._lm, self._hotwords = pieces, lm, hotwords
+        self._weight = options.lm_weight * math.log(10) if lm else 0.0
+        self._bonus, self._boost = options.word_bonus if lm else 0.0, options.hotword_boost
+        self._contexts: list[Context] = [(lm.start if lm else None, Match(), "", 0.0)]
+        self._arcs: dict[tuple[int, int], tuple[int, float]] = {}
+        self._closed: dict[int, tuple[State | None, Match, float]] = {}
+
+    def advance(self, states: list[int], tokens: list[int]) -> tuple[Sequence[int], Sequence[float]]:
+        known, follow = self._arcs.get, self._follow
+        after, gains = zip(*[known(arc) or follow(arc) for arc in zip(states, tokens, strict=True)], strict=True)
+        return after, gains
+
+    def finish(self, state: int) -> float:
+        history, match, gain = self._close(state)
+        return gain - match.credit + (self._weight * self._lm.end(history) if self._lm else 0.0)
+
+    def _follow(self, arc: tuple[int, int]) -> tuple[int, float]:
+        piece = self._pieces[arc[1]]
+        if piece[0] == WORD_START:
+            (history, match, gain), word = self._closed.get(arc[0]) or self._close(arc[0]), piece[1:]
+        else:
+            history, match, word, paid = self._contexts[arc[0]]
+            gain, word = -paid, word + piece
+        deposit = 0.0
+        if word not in BARE_ONSETS:
+            log_prob = max(self._lm.score(history, word)[0], DEPOSIT_FLOOR) if self._lm else 0.0
+            deposit = self._weight * log_prob + self._bonus
+            if self._hotwords and self._hotwords.expects(match, word):
+                deposit += self._reward(log_prob)
+        self._contexts.append((history, match, word, deposit))
+        self._arcs[arc] = result = (len(self._contexts) - 1, gain + deposit)
+        return result
+
+    def _close(self, state: int) -> tuple[State | None, Match, float]:
+        """The context after the unfinished word, and what is still owed on it."""
+        history, match, word, paid = self._contexts[state]
+        gain = -paid
+        if word:
+            log_prob, history = self._lm.score(history, word) if self._lm else (0.0, None)
+            gain += self._weight * log_prob + self._bonus
+            if self._hotwords:
+                match, earned = self._hotwords.advance(match, word, self._reward(log_prob))
+                gain += earned
+        self._closed[state] = result = (history, match, gain)
+        return result
+
+    def _reward(self, log_prob: float) -> float:
+        return self._boost + self._weight * max(HOTWORD_FLOOR - log_prob, 0)

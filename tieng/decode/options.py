@@ -1,0 +1,29 @@
+"""The settings of the search."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+from tieng.errors import unknown_name
+from tieng.ranges import check_ranges, within
+
+Method = Literal["greedy", "beam", "rescore", "fusion"]
+Precision = Literal["int8", "float"]
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """`beam` ignores the LM, `rescore` asks it about finished hypotheses, and `fusion` at every word."""
+
+    method: Method = "fusion"
+    beam: int = within(8, 1, 200)
+    lm_weight: float = within(0.3, 0, 5)
+    word_bonus: float = within(1.0, -20, 20)
+    hotword_boost: float = within(1.5, 0, 50)  # for each word of a hotword
+
+    def changed(self, **values: Any) -> "SearchOptions":
+        """With the values that are not None, checked."""
+        options = replace(self, **{name: value for name, value in values.items() if value is not None})
+        if options.method not in get_args(Method):
+            raise unknown_name("method", options.method, get_args(Method))
+        check_ranges(options)
+        return options

@@ -1,0 +1,125 @@
+"""Model folders: ours, and the files of icefall and sherpa-onnx transducers."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tieng.atomic import write_json
+from tieng.decode.options import Precision, SearchOptions
+from tieng.errors import TiengError
+from tieng.text.syllable import ToneStyle
+from tieng.text.units import BPE_FILE, TOKENS_FILE, Units
+
+FORMAT = 1
+DESCRIPTION = "model.json"
+ENCODER_INT8, ENCODER_FLOAT = "encoder.int8.onnx", "encoder.onnx"
+DECODER, JOINER, WEIGHTS = "decoder.onnx", "joiner.onnx", "weights.safetensors"
+LM, EMOTION = "lm.bin", "emotion"
+# Publishers keep files at most this deep, as in data/lang_bpe_500/tokens.txt.
+DEPTHS = ("", "*/", "*/*/")
+
+
+@dataclass(frozen=True)
+class Description:
+    """model.json. An outside model has the defaults."""
+
+    tone_style: ToneStyle = "hoà"
+    search: SearchOptions = SearchOptions()
+    confidence: list[float] | None = None
+    architecture: dict[str, Any] | None = None
+    encoder_id: str | None = None
+    built_from: dict[str, Any] = field(default_factory=dict)
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / DESCRIPTION, {"format": FORMAT, **asdict(self)})
+
+
+def read_description(folder: Path) -> Description:
+    path = folder / DESCRIPTION
+    if not path.exists():
+        return Description()
+    try:
+        values = json.loads(path.read_text(encoding="utf-8"))
+        if (version := values.pop("format")) != FORMAT:
+            raise TiengError(f"{path} has format {version}, and this tieng reads format {FORMAT}; upgrade tieng")
+        return replace(Description(**values), search=SearchOptions(**values["search"]))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise TiengError(f"{path} is damaged ({error!r}); copy the model folder again") from None
+
+
+def encoder_id(folder: Path) -> str:
+    """What ties a classifier to the encoder that it was trained on."""
+    return read_description(folder).encoder_id or file_digest(find_networks(folder, "int8")[0])
+
+
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+def read_units(folder: Path) -> Units:
+    # One publisher's token table is named config.json.
+    table, bpe = _find(folder, TOKENS_FILE) or _find(folder, "config.json"), _find(folder, BPE_FILE)
+    if not table and not bpe:
+        raise TiengError(f"{folder} has neither {TOKENS_FILE} nor {BPE_FILE}, so it is not a model folder")
+    return Units.read(table, bpe)
+
+
+def find_networks(folder: Path, precision: Precision) -> tuple[Path, Path, Path]:
+    """The encoder, decoder and joiner. Only the encoder is worth having in int8."""
+    found = []
+    for part in ("encoder", "decoder", "joiner"):
+        path = choose_network(_matches(folder, f"*{part}*.onnx"), precision == "int8" and part == "encoder")
+        if path is None:
+            hint = f"; the model is {folder / 'model'}" if (folder / "model" / DESCRIPTION).exists() else ""
+            raise TiengError(f"{folder} has no {part} ONNX file, so it is not a transducer to decode with{hint}")
+        found.append(path)
+    if precision == "float" and "int8" in found[0].name:
+        raise TiengError(f"{folder} has only an int8 encoder; use the int8 precision")
+    return found[0], found[1], found[2]
+
+
+def choose_network(paths: Iterable[Path], int8: bool) -> Path | None:
+    """The latest of the files in the wanted precision, or else in the other."""
+    usable = (path for path in paths if "fp16" not in path.name)
+    return max(usable, key=lambda path: (("int8" in path.name) == int8, _age(path)), default=None)
+
+
+def find_weights(folder: Path) -> Path:
+    if (folder / WEIGHTS).exists():
+        return folder / WEIGHTS
+    if path := choose_checkpoint(_matches(folder, "*.pt")):
+        return path
+    raise TiengError(f"{folder} has no {WEIGHTS} and no icefall checkpoint (.pt); ONNX files cannot be trained")
+
+
+def choose_checkpoint(paths: Iterable[Path]) -> Path | None:
+    """The publisher's averaged model if there is one, else the last epoch."""
+    # icefall's lang folders hold graphs as .pt files, and its exp folders hold TorchScript.
+    usable = (path for path in paths if not re.search(r"jit|^(L|Linv|L_disambig|LG|HLG|G.*gram)\.pt", path.name))
+    return max(
+        usable,
+        key=lambda path: (path.stem in ("pretrained", "model"), path.stem.startswith("epoch"), _age(path)),
+        default=None,
+    )
+
+
+def _age(path: Path) -> tuple[list[int], str]:
+    return [int(number) for number in re.findall(r"\d+", path.name.replace("int8", ""))], str(path)
+
+
+def _matches(folder: Path, pattern: str) -> list[Path]:
+    """The matching files nearest to the top of the folder."""
+    # An experiment's export/ is not a whole model.
+    depths = DEPTHS[:1] if (folder / "model" / DESCRIPTION).exists() else DEPTHS
+    return next(filter(None, (sorted(folder.glob(depth + pattern)) for depth in depths)), [])
+
+
+def _find(folder: Path, name: str) -> Path | None:
+    found = _matches(folder, name)
+    if len(found) > 1:
+        raise TiengError(f"{folder} has several {name}: {', '.join(map(str, found))}; keep only the model's own")
+    return found[0] if found else None

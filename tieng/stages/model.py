@@ -1,0 +1,57 @@
+"""model/: the outputs of the stages, put together as one folder that can be moved."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tieng.decode.options import SearchOptions
+from tieng.model_folder import EMOTION, LM, read_description
+from tieng.stages.experiment import RECORD_FILE, Experiment, Record
+from tieng.stages.prepare import is_synthetic
+
+
+def assemble(exp: Experiment) -> Record:
+    inputs = {name: exp.need(name).id for name in ("export", "lm", "tune", "emotion")}
+    return exp.build("model", inputs, lambda output: _make(exp, output), redo=False)
+
+
+def write_recognizer(exp: Experiment, output: Path) -> None:
+    """All of the model but its classifier."""
+    shutil.copytree(exp.folder / "export", output, ignore=shutil.ignore_patterns(RECORD_FILE), dirs_exist_ok=True)
+    shutil.copy(exp.folder / "lm" / LM, output)
+    tuned, decode = exp.need("tune").summary, exp.settings.decode
+    styles = (exp.need(f"data/{name}").summary["tone_style"] for name in ("dev", "train"))
+    replace(
+        read_description(output),
+        tone_style=next(filter(None, styles), "hoà"),
+        search=SearchOptions(decode.method, decode.beam, tuned["lm_weight"], tuned["word_bonus"]),
+        confidence=tuned["confidence"],
+        built_from=_provenance(exp),
+    ).save(output)
+
+
+def _make(exp: Experiment, output: Path) -> dict[str, Any]:
+    write_recognizer(exp, output)
+    if exp.need("emotion").summary:
+        shutil.copytree(exp.folder / "emotion", output / EMOTION, ignore=shutil.ignore_patterns(RECORD_FILE))
+    return {}
+
+
+def _provenance(exp: Experiment) -> dict[str, Any]:
+    """Corpora go by the last two parts of their paths, since the folder may be published."""
+    sources = {
+        flag: ["/".join(Path(path).parts[-2:]) for path in getattr(exp.flags, flag)]
+        for flag in ("train", "dev", "lm_text", "noise", "rir", "emotion_train")
+    }
+    train = exp.need("data/train").summary
+    return {
+        "recipe": Path(exp.flags.recipe).stem,
+        "closed_track": exp.settings.closed_track,
+        **sources,
+        **({"train": ["synthetic speech (eSpeak NG)"]} if is_synthetic(exp) else {}),
+        "train_utterances": train["with_text"],
+        "train_hours": round(train["hours"], 2),
+        "train_digest": train["content"],
+        "init": exp.need("train").summary["init"],
+    }

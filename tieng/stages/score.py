@@ -1,0 +1,60 @@
+"""Stage 9: results.json and report.html, for the test sets that have labels."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from tieng.atomic import write_json
+from tieng.corpus.manifest import LABELS, read_utterances
+from tieng.corpus.samples import load_utterance
+from tieng.stages.decode import HYPOTHESIS, decoded_sets
+from tieng.stages.experiment import Experiment
+from tieng.stages.prepare import is_synthetic
+
+log = logging.getLogger(__name__)
+
+RESULTS, REPORT, SUMMARY = "results.json", "report.html", "summary.txt"
+SYNTHETIC_NOTE = "The demo trains and tests on synthetic speech (eSpeak NG). Its figures say nothing of real voices."
+
+
+def run(exp: Experiment) -> None:
+    if exp.checking:
+        return
+    sets = [name for name in decoded_sets(exp) if (exp.folder / "data/test" / name / LABELS).exists()]
+    inputs = {f"decode/{name}": exp.need(f"decode/{name}").id for name in sets}
+    exp.build("score", inputs, lambda out: _make(exp, sets, out), exp.redo or not (exp.folder / RESULTS).exists())
+    print((exp.folder / "score" / SUMMARY).read_text(encoding="utf-8"))
+    if sets:
+        print(f"Results: {exp.folder / RESULTS}\nReport: {exp.folder / REPORT}")
+
+
+def _make(exp: Experiment, sets: list[str], output: Path) -> dict[str, Any]:
+    from tieng.score.metrics import score_files
+    from tieng.score.report import write_report
+    from tieng.score.summary import summary
+
+    tests, note = exp.folder / "data/test", SYNTHETIC_NOTE if is_synthetic(exp) else None
+    scores = {name: score_files(tests / name / LABELS, exp.folder / "decode" / name / HYPOTHESIS) for name in sets}
+    write_json(exp.folder / RESULTS, {name: result.to_json() for name, result in scores.items()})
+    parts = [f"== {name} ==\n{summary(result)}" for name, result in scores.items()]
+    text = "\n".join([*parts, note or ""] if parts else ["No test set has labels, so there is nothing to score."])
+    (output / SUMMARY).write_text(text, encoding="utf-8")
+    (exp.folder / REPORT).unlink(missing_ok=True)
+    if scores:
+        utterances = {(name, item.name): item for name in sets for item in read_utterances(tests / name)}
+
+        def audio(name: str, file: str) -> Any:
+            item = utterances.get((name, file))
+            return item and (item.audio if item.whole else load_utterance(item))
+
+        curve = exp.folder / "train/curve.json"
+        write_report(
+            exp.folder / REPORT,
+            scores,
+            curve=json.loads(curve.read_text(encoding="utf-8")) if curve.exists() else (),
+            importances=exp.need("emotion").summary.get("importances"),
+            note=note,
+            audio=audio,
+        )
+    return {}

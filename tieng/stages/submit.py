@@ -1,0 +1,46 @@
+"""Stage 10: the 2025 TSV or the 2020 archive for each test set, checked, under submission/."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from tieng.errors import TiengError
+from tieng.score.archive import pack
+from tieng.score.matching import some
+from tieng.score.validate import validate
+from tieng.score.writers import WRITERS, read_jsonl
+from tieng.stages.decode import TRANSCRIPTS, decoded_sets
+from tieng.stages.experiment import Experiment
+
+log = logging.getLogger(__name__)
+
+
+def run(exp: Experiment) -> None:
+    records = {name: exp.need(f"decode/{name}") for name in decoded_sets(exp)}
+    inputs = {f"decode/{name}": record.id for name, record in records.items()} | exp.section("submit")
+    made = exp.build("submission", inputs, lambda output: _make(exp, list(records), output))
+    print(f"Model: {exp.folder / 'model'}")
+    for file in made.summary["files"]:
+        print(f"Submission: {exp.folder / 'submission' / file}")
+    if unread := [file for name in exp.given_tests or records for file in records[name].summary["unreadable"]]:
+        raise TiengError(
+            f"the submission is written, but these test files could not be read and have no text: {some(unread)}. "
+            f"See left_out.tsv under {exp.folder / 'data/test'}"
+        )
+
+
+def _make(exp: Experiment, sets: list[str], output: Path) -> dict[str, Any]:
+    settings, files = exp.settings.submit, []
+    for name in sets:
+        transcripts = list(read_jsonl(exp.folder / "decode" / name / TRANSCRIPTS))
+        path = output / f"{name}.{settings.format}"
+        with path.open("w", encoding="utf-8", newline="\n") as stream:
+            WRITERS[settings.format](transcripts, stream)
+        if settings.format == "ctm":
+            run_file, path = path, output / f"{name}.tar.gz"
+            pack(run_file, [], path, settings.member_name)
+        checked = validate(path, names=[transcript.name for transcript in transcripts])
+        if not checked.ok:
+            raise TiengError(f"{path.name} would not be a valid submission: {'; '.join(checked.problems)}")
+        files.append(path.name)
+    return {"files": files}

@@ -1,0 +1,51 @@
+"""Stage 6: the search's weights and the confidence model, chosen on dev, under tune/."""
+
+import logging
+from dataclasses import asdict
+from itertools import tee
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from tieng.atomic import write_json
+from tieng.audio.load import AudioError
+from tieng.corpus.manifest import read_utterances
+from tieng.corpus.samples import load_utterances
+from tieng.model_folder import LM
+from tieng.stages.experiment import Experiment
+
+log = logging.getLogger(__name__)
+
+# More dev speech than this would hardly move the weights.
+MAX_SECONDS = 3600
+
+
+def run(exp: Experiment) -> None:
+    decode = exp.settings.decode
+    inputs = {
+        "the exported model": exp.need("export").id,
+        "the LM": exp.need("lm").id,
+        "the dev set": exp.need("data/dev").id,
+        "the rescoring LM": exp.stamp([decode.rescore_lm]),
+        **{f"decode.{name}": getattr(decode, name) for name in ("method", "beam", "precision", "rescore_lm")},
+    }
+    exp.build("tune", inputs, lambda output: _make(exp, output))
+
+
+def _make(exp: Experiment, output: Path) -> dict[str, Any]:
+    from tieng.decode.tuning import Example, tune
+    from tieng.recognizer import Recognizer
+
+    options = asdict(exp.settings.decode) | {"hotwords": None}
+    recognizer = Recognizer.load(exp.folder / "export", lm=exp.folder / "lm" / LM, threads=exp.executor.jobs, **options)
+    utterances = [utterance for utterance in read_utterances(exp.folder / "data/dev") if utterance.text]
+    utterances = utterances[:: 1 + int(sum(utterance.duration for utterance in utterances) / MAX_SECONDS)]
+    loaded, again = tee(item for item in load_utterances(utterances) if not isinstance(item[1], AudioError))
+    encoded = tqdm(recognizer.encode(samples for _, samples in loaded), "encode", len(utterances), disable=None)
+    examples = [Example(pieces, str(item.text).split()) for pieces, (item, _) in zip(encoded, again, strict=True)]
+    tuned = tune(recognizer.decoder, examples)
+    message = "dev SyER %.1f%% without the LM, %.1f%% at LM weight %.2f and word bonus %.2f"
+    log.info(message, 100 * tuned.syer_without_lm, 100 * tuned.syer, tuned.lm_weight, tuned.word_bonus)
+    write_json(output / "weights.json", asdict(tuned))
+    return asdict(tuned)

@@ -1,0 +1,187 @@
+"""The Zipformer encoder's computation over the weights of icefall's modules, for training and export.
+
+It gives the same output as the modules' own forward pass in fewer passes over memory: channels stay
+last, constants are folded into biases, and the Balancer and Whiten gradient terms are left out.
+
+Shapes: N utterances, T frames, C channels, H heads.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tieng.train.kernels import SWOOSH_SLOPE, depthwise, swoosh
+
+# Frames further apart than this (40 s at the highest rate) share one position embedding.
+MAX_OFFSET = 2000
+HIDDEN_SCORE = -1000.0
+
+
+@dataclass(frozen=True)
+class Swoosh:
+    """An activation of the form swoosh(x - shift) - constant; both numbers move into nearby biases."""
+
+    shift: float
+    offset: float
+
+    @property
+    def constant(self) -> float:
+        return SWOOSH_SLOPE * self.shift + self.offset
+
+    def bias_after(self, weight: Tensor, bias: Tensor) -> Tensor:
+        return bias - self.constant * weight.flatten(1).sum(1)
+
+
+LEFT, RIGHT = Swoosh(4.0, 0.035), Swoosh(1.0, 0.313261687)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the layers of one stack share."""
+
+    positions: Tensor  # (2T, position_dim), for offsets 1-T to T
+    keep: Tensor  # (N, T, 1): 1 on speech, 0 on padding
+    hide: Tensor  # (N, 1, 1, T): added to attention scores
+
+
+class Encoder(nn.Module):
+    def __init__(self, model: nn.Module, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.front, self.body, self.dropout = model.encoder_embed, model.encoder, dropout
+        first = self.body.encoders[0]
+        table = getattr(first, "encoder", first).encoder_pos
+        table.extend_pe(torch.zeros(MAX_OFFSET + 1))
+        self.register_buffer("position_table", table.pe.float(), persistent=False)
+
+    def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """From filter banks (N, T, 80): the output at 25 Hz, its lengths, and each part's output."""
+        x = self._drop_channels(_front_end(self.front, features))
+        frames = torch.div(frames - 7, 2, rounding_mode="trunc")
+        live = (torch.arange(x.size(1), device=x.device) < frames[:, None]).to(x.dtype)
+        layouts = {rate: self._layout(live[:, ::rate]) for rate in set(self.body.downsampling_factor)}
+        stacks, width, spare = [x], self.body.encoder_dim[0], []
+        for stack, dim, rate in zip(
+            self.body.encoders, self.body.encoder_dim, self.body.downsampling_factor, strict=True
+        ):
+            if dim != width:
+                # Channels that a narrower stack drops go straight to the output.
+                spare += [(width, x)] if dim < width else []
+                x = x[:, :, :dim] if dim < width else functional.pad(x, (0, dim - width))
+            y = x if rate == 1 else _downsample(stack.downsample, x)
+            for layer in getattr(stack, "encoder", stack).layers:
+                y = self._layer(layer, y, layouts[rate])
+            stacks.append(y)
+            if rate > 1:
+                y = y.index_select(1, torch.arange(x.size(1), device=x.device) // rate)
+                y = _mix(x, y, stack.out_combiner.bypass_scale)
+            x, width = y, dim
+        for wider, earlier in reversed(spare):
+            if wider > width:
+                x, width = torch.cat([x, earlier[:, :, width:]], 2), wider
+        frames = torch.div(frames + 1, 2, rounding_mode="trunc")
+        return _downsample(self.body.downsample_output, x), frames, stacks
+
+    def _layout(self, live: Tensor) -> Layout:
+        offsets = torch.arange(1 - live.size(1), live.size(1) + 1, device=live.device)
+        positions = self.position_table[offsets.clamp(-MAX_OFFSET, MAX_OFFSET) + MAX_OFFSET]
+        return Layout(positions, live[:, :, None], (1 - live[:, None, None]) * HIDDEN_SCORE)
+
+    def _layer(self, layer: nn.Module, start: Tensor, layout: Layout) -> Tensor:
+        weights = _attention_weights(layer.self_attn_weights, start, layout)
+        x = start + self._feed_forward(layer.feed_forward1, start)
+        x = x + _nonlinear_attention(layer.nonlin_attention, x, weights[:, 0])
+        heads = layer.self_attn_weights.num_heads
+        x = x + _attention(layer.self_attn1, x, weights, heads)
+        x = x + _convolution(layer.conv_module1, x, layout.keep)
+        x = x + self._feed_forward(layer.feed_forward2, x)
+        x = _mix(start, x, layer.bypass_mid.bypass_scale)
+        x = x + _attention(layer.self_attn2, x, weights, heads)
+        x = x + _convolution(layer.conv_module2, x, layout.keep)
+        x = x + self._feed_forward(layer.feed_forward3, x)
+        scale = layer.bypass.bypass_scale
+        if self.training and self.dropout:  # skip the whole layer for some utterances
+            scale = scale * (torch.rand(len(x), 1, 1, device=x.device) > self.dropout / 2)
+        return _mix(start, _bias_norm(layer.norm, x), scale)
+
+    def _feed_forward(self, module: nn.Module, x: Tensor) -> Tensor:
+        hidden = swoosh(functional.linear(x, module.in_proj.weight, module.in_proj.bias - LEFT.shift))
+        weight, bias = module.out_proj.weight, module.out_proj.bias
+        if self.training and self.dropout:
+            return functional.linear(self._drop_channels(hidden - LEFT.constant), weight, bias)
+        return functional.linear(hidden, weight, LEFT.bias_after(weight, bias))
+
+    def _drop_channels(self, x: Tensor) -> Tensor:
+        """Dropout that hides the same channels throughout an utterance."""
+        if not (self.training and self.dropout):
+            return x
+        return x * functional.dropout(x.new_ones(len(x), 1, x.size(2)), self.dropout)
+
+
+def _front_end(front: nn.Module, features: Tensor) -> Tensor:
+    x = features[:, :, :, None].permute(0, 3, 1, 2)  # (N, 1, T, 80), stored with channels last
+    for index, conv in enumerate(module for module in front.conv if isinstance(module, nn.Conv2d)):
+        bias = RIGHT.bias_after(conv.weight, conv.bias) if index else conv.bias
+        weight = conv.weight if torch.jit.is_tracing() else conv.weight.to(memory_format=torch.channels_last)
+        x = swoosh(functional.conv2d(x, weight, bias - RIGHT.shift, conv.stride, conv.padding))
+    x = x.permute(0, 2, 3, 1) - RIGHT.constant  # (N, T, 19, C)
+    block = front.convnext
+    widen, narrow = block.pointwise_conv1, block.pointwise_conv2
+    y = depthwise(x, block.depthwise_conv.weight, block.depthwise_conv.bias)
+    y = swoosh(functional.linear(y, widen.weight.flatten(1), widen.bias - LEFT.shift))
+    x = x + functional.linear(y, narrow.weight.flatten(1), LEFT.bias_after(narrow.weight, narrow.bias))
+    # icefall flattens channels before frequencies; reordering the weight is cheaper than reordering x.
+    weight = front.out.weight.view(front.out.out_features, front.layer3_channels, -1).transpose(1, 2)
+    return _bias_norm(front.out_norm, functional.linear(x.flatten(2), weight.flatten(1), front.out.bias))
+
+
+def _attention_weights(module: nn.Module, x: Tensor, layout: Layout) -> Tensor:
+    """(N, H, T, T)"""
+    heads, batch, time = module.num_heads, x.size(0), x.size(1)
+    sizes = [module.query_head_dim, module.query_head_dim, module.pos_head_dim]
+    query, key, probe = (
+        part.reshape(batch, time, heads, size)
+        for part, size in zip(module.in_proj(x).split([heads * size for size in sizes], 2), sizes, strict=True)
+    )
+    positions = module.linear_pos(layout.positions).view(-1, heads, module.pos_head_dim).permute(1, 2, 0)
+    by_offset = probe.transpose(1, 2) @ positions  # (N, H, T, 2T)
+    # Reading the rows one element shorter moves row i left by i, which turns offsets into key positions.
+    by_key = by_offset.flatten(2)[:, :, time - 1 : -1].reshape(batch, heads, time, -1)[:, :, :, :time]
+    scores = query.transpose(1, 2) @ key.permute(0, 2, 3, 1)
+    return (scores + by_key + layout.hide.to(scores.dtype)).softmax(3, dtype=scores.dtype)
+
+
+def _attention(module: nn.Module, x: Tensor, weights: Tensor, heads: int) -> Tensor:
+    batch, time, size = x.size(0), x.size(1), module.in_proj.out_features
+    values = module.in_proj(x).view(batch, time, heads, size // heads).transpose(1, 2)
+    return module.out_proj((weights @ values).transpose(1, 2).reshape(batch, time, size))
+
+
+def _nonlinear_attention(module: nn.Module, x: Tensor, weights: Tensor) -> Tensor:
+    gate, values, scale = module.in_proj(x).split([module.hidden_channels] * 3, 2)
+    return module.out_proj((weights @ (values * gate.tanh())) * scale)
+
+
+def _convolution(module: nn.Module, x: Tensor, keep: Tensor) -> Tensor:
+    conv, out = module.depthwise_conv, module.out_proj
+    x = functional.glu(module.in_proj(x), 2)
+    x = depthwise((x * keep.to(x.dtype)).unsqueeze(1), conv.weight.unsqueeze(2), conv.bias - RIGHT.shift)
+    return functional.linear(swoosh(x.squeeze(1)), out.weight, RIGHT.bias_after(out.weight, out.bias))
+
+
+def _bias_norm(module: nn.Module, x: Tensor) -> Tensor:
+    centred = x - module.bias
+    return x * (module.log_scale.exp() / (centred * centred).mean(2, keepdim=True).sqrt())
+
+
+def _mix(before: Tensor, after: Tensor, scale: Tensor) -> Tensor:
+    return torch.addcmul(before, after - before, scale)
+
+
+def _downsample(module: nn.Module, x: Tensor) -> Tensor:
+    """A learned average of each few frames, with the last frame repeated to fill the last group."""
+    rate, time = module.downsample, x.size(1)
+    index = torch.arange((time + rate - 1) // rate * rate, device=x.device).clamp(max=time - 1)
+    groups = x.index_select(1, index).view(x.size(0), -1, rate, x.size(2))
+    return (groups * module.bias.softmax(0)[:, None]).sum(2)

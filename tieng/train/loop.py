@@ -1,0 +1,197 @@
+"""The training loop: spends a budget, and can be stopped at any moment and resumed."""
+
+import logging
+import signal
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import torch
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from tieng.atomic import atomic_file, write_json
+from tieng.corpus.manifest import read_cuts
+from tieng.text.units import Units
+from tieng.train import checkpoint, loss
+from tieng.train.augment import Augmenter
+from tieng.train.batches import MAX_JOINED_FRAMES, Position, Stream, collate
+from tieng.train.evaluate import error_rate, find_suspects, plain_batches
+from tieng.train.hardware import choose_hardware
+from tieng.audio.fbank import MEL_BINS
+from tieng.train.model import build_model
+from tieng.train.objective import Objective
+from tieng.train.options import Architecture, Augmentation, TrainOptions
+from tieng.train.step import Stepper
+
+log = logging.getLogger(__name__)
+
+CURVE_FILE, SUSPECTS_FILE = "curve.json", "suspects.tsv"
+CURVE_POINTS, DEV_POINTS = 200, 10
+# Transcripts are checked once this share of the budget is spent, if the model has heard them often enough.
+CLEAN_SHARE, CLEAN_EPOCHS = 0.25, 4
+REHEARSAL_TOKENS_PER_SECOND = 14
+
+
+@dataclass(frozen=True)
+class Job:
+    train: Path  # folders of features
+    dev: Path
+    output: Path
+    corpus_seconds: float
+    longest_seconds: float
+    units: Units
+    architecture: Architecture
+    options: TrainOptions  # with batch_seconds and lr decided
+    augmentation: Augmentation
+    noises: Sequence[Path] = ()
+    rooms: Sequence[Path] = ()
+    fine_tuning: bool = False
+
+
+class Trainer:
+    def __init__(self, job: Job, weights: dict[str, torch.Tensor] | None = None) -> None:
+        options = job.options
+        assert options.batch_seconds and options.lr
+        self.job, self.options, self.hardware = job, options, choose_hardware(options)
+        torch.manual_seed(options.seed)
+        self.model = build_model(job.architecture, len(job.units))
+        if weights is not None:
+            self.model.load_state_dict(weights)
+        self.objective = Objective(self.model, options, self.hardware.bf16).to(self.hardware.device)
+        self.stepper = Stepper(self.objective, self.hardware, options.lr, job.fine_tuning)
+        self.progress = checkpoint.resume(job.output, self.model, self.stepper.optimizer)
+        self.stream = Stream(
+            job.train,
+            job.units,
+            Augmenter(job.augmentation, job.noises, job.rooms),
+            job.corpus_seconds,
+            options.batch_seconds,
+            options.seed,
+            views=2 if options.consistency_weight and job.architecture.ctc else 1,
+            rank=self.hardware.rank,
+            world=self.hardware.world,
+        )
+        self.leader = self.hardware.rank == 0
+        self.losses: list[float] = []
+
+    def run(self) -> None:
+        """Train to the end of the budget. After Ctrl-C or SIGTERM, save and raise KeyboardInterrupt."""
+        progress = self.progress
+        size = sum(parameter.numel() for parameter in self.model.parameters()) / 1e6
+        log.info("training %.1fM parameters on %s, with the %s loss", size, self.hardware, loss.implementation())
+        if progress.step:
+            log.info("resuming at step %d, %.0f%% through the budget", progress.step, 100 * progress.share)
+        else:
+            self._rehearse()
+        bar_format = "train {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
+        with (
+            tqdm(
+                total=1,
+                initial=progress.share,
+                bar_format=bar_format,
+                smoothing=0,
+                mininterval=1 if sys.stderr.isatty() else 60,
+                disable=not self.leader,
+            ) as bar,
+            _deferred_signals() as signals,
+        ):
+            self._spend_budget(bar, signals)
+        if self.leader:
+            write_json(self.job.output / CURVE_FILE, progress.curve)
+
+    def _spend_budget(self, bar: tqdm, signals: list[int]) -> None:
+        progress, options, batches = self.progress, self.options, self._batches()
+        board = SummaryWriter(self.job.output / "tensorboard", purge_step=progress.step) if self.leader else None
+        began, saved = time.monotonic() - progress.wall_seconds, progress.wall_seconds
+        while progress.share < 1:
+            batch, before = next(batches), progress.share
+            if (value := self.stepper(batch, before)) is not None:
+                self.losses.append(value)
+            reports = self.hardware.gather([*batch.position, batch.seconds, time.monotonic() - began, len(signals)])
+            epochs, numbers, seconds, clocks, stops = zip(*reports, strict=True)
+            progress.step += 1
+            progress.position = (int(epochs[-1]), int(numbers[-1]) + 1)
+            progress.audio_seconds += sum(seconds)
+            progress.wall_seconds = clocks[0]
+            heard = progress.audio_seconds / self.job.corpus_seconds
+            progress.share = min(1, clocks[0] / 60 / options.minutes if options.minutes else heard / options.epochs)
+            if options.clean and progress.excluded is None and progress.share >= CLEAN_SHARE:
+                progress.excluded = self._clean() if heard >= CLEAN_EPOCHS else []
+                batches = self._batches()
+            if board:
+                self._record(board, before)
+                bar.set_postfix_str(f"epoch {heard:.1f}, loss {value or float('nan'):.2f}", refresh=False)
+                bar.update(progress.share - bar.n)
+                if any(stops) or progress.share == 1 or clocks[0] - saved >= 60 * options.checkpoint_minutes:
+                    checkpoint.save_checkpoint(self.job.output, self.model, self.stepper.optimizer, progress)
+                    board.flush()
+                    saved = clocks[0]
+            if any(stops):
+                log.info("saved at step %d; the same command goes on from there", progress.step)
+                raise KeyboardInterrupt
+
+    def _batches(self) -> Iterator:
+        start, excluded = Position(*self.progress.position), frozenset(self.progress.excluded or ())
+        return replace(self.stream, start=start, excluded=excluded).load(self.hardware.loaders)
+
+    def _record(self, board: SummaryWriter, before: float) -> None:
+        """Keep whatever falls due between `before` and the present share of the budget."""
+        progress, job = self.progress, self.job
+        if marks := [mark for mark in checkpoint.SNAPSHOT_MARKS if before < mark <= progress.share]:
+            checkpoint.save_snapshot(job.output, self.model, marks[-1])
+        if int(CURVE_POINTS * before) == int(CURVE_POINTS * progress.share) or not self.losses:
+            return
+        mean, dev_error, self.losses = fmean(self.losses), None, []
+        board.add_scalar("train/loss", mean, progress.step)
+        board.add_scalar("train/lr", self.stepper.rate(before), progress.step)
+        if int(DEV_POINTS * before) < int(DEV_POINTS * progress.share):
+            batches = plain_batches(job.dev, job.units, self.stream.batch_seconds)
+            dev_error = error_rate(self.objective, batches, job.units)
+            board.add_scalar("dev/syer", dev_error, progress.step)
+            epoch, speed = progress.audio_seconds / job.corpus_seconds, progress.audio_seconds / progress.wall_seconds
+            message = "step %d, epoch %.1f, %.0fx real time: loss %.3f, dev SyER %.1f%% (greedy)"
+            log.info(message, progress.step, epoch, speed, mean, 100 * dev_error)
+        progress.curve.append({"step": progress.step, "loss": mean, "dev_error": dev_error})
+
+    def _clean(self) -> list[str]:
+        job = self.job
+        batches = plain_batches(job.train, job.units, self.stream.batch_seconds)
+        suspects = find_suspects(self.objective, batches, self.hardware.device)
+        if self.leader:
+            said = {cut.id: cut.supervisions[0] for cut in read_cuts(job.train) if cut.id in suspects}
+            rows = (f"{said[id_].name}\t{value:.2f}\t{said[id_].text}\n" for id_, value in suspects.items())
+            with atomic_file(job.output / SUSPECTS_FILE) as scratch:
+                scratch.write_text("name\tloss\ttext\n" + "".join(rows), encoding="utf-8")
+            message = "%d transcripts do not seem to match their audio and are left out from now on: see %s"
+            log.info(message, len(suspects), job.output / SUSPECTS_FILE)
+        return list(suspects)
+
+    def _rehearse(self) -> None:
+        """Try the batch that needs the most memory: the longest utterances, at the slowest tempo."""
+        augmentation, longest = self.job.augmentation, self.job.longest_seconds
+        seconds = max(longest, min(2 * longest, 2 * MAX_JOINED_FRAMES / 100) if augmentation.join else 0)
+        count = self.stream.views * max(1, int(self.stream.batch_seconds / seconds))
+        features = np.zeros((int(100 * seconds * np.exp(augmentation.tempo)) + 16, MEL_BINS), np.float32)
+        tokens = [1] * int(REHEARSAL_TOKENS_PER_SECOND * seconds)
+        self.stepper.rehearse(collate([features] * count, [tokens] * count))
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Collect Ctrl-C and SIGTERM instead of acting on them, so that the step can end and be saved."""
+    received: list[int] = []
+    previous = {
+        number: signal.signal(number, lambda caught, _: received.append(caught))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,140 @@
+"""The pruned transducer loss (Kuang et al., 2022), from k2 when it is installed and in PyTorch otherwise.
+
+The lattice is k2's "modified" one: every frame emits a blank or exactly one token, as the search does.
+This file imports nothing from the package, so that it can be tested beside an old k2 and PyTorch.
+
+Shapes: B utterances, T frames, S tokens, V units, R kept token positions a frame. Unit 0 is the blank.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+try:
+    import k2
+except ImportError:
+    k2 = None
+
+# Share of the simple loss that scores tokens with the predictor alone, which keeps it a language model.
+PREDICTOR_SHARE = 0.25
+# The score of an arc that must not be taken. It is finite because rows of arcs are summed.
+FORBIDDEN = -1e5
+
+
+def implementation() -> str:
+    return "PyTorch" if k2 is None else "k2"
+
+
+def simple_loss(
+    acoustic: Tensor, predicted: Tensor, tokens: Tensor, frames: Tensor, lengths: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The loss (B,) of a joiner that only adds `acoustic` (B, T, V) to `predicted` (B, S+1, V).
+
+    Also returns how likely each token position is at each frame (B, S+1, T), for `prune_ranges`.
+    """
+    if k2 is not None:
+        loss, (emitted, stayed) = k2.rnnt_loss_smoothed(
+            predicted,
+            acoustic,
+            tokens,
+            lm_only_scale=PREDICTOR_SHARE,
+            am_only_scale=0.0,
+            return_grad=True,
+            **_k2_arguments(frames, lengths),
+        )
+    else:
+        acoustic, predicted = acoustic.log_softmax(2).transpose(1, 2), predicted.log_softmax(2)
+        normaliser = (predicted.exp() @ acoustic.exp() + torch.finfo(acoustic.dtype).tiny).log()
+        heard = acoustic.gather(1, tokens[:, :, None].expand(-1, -1, acoustic.size(2)))
+        joint = 1 - PREDICTOR_SHARE
+        emit = joint * (heard - normaliser[:, :-1]) + predicted[:, :-1].gather(2, tokens[:, :, None])
+        stay = joint * (acoustic[:, :1] - normaliser) + predicted[:, :, :1]
+        loss, emitted, stayed = _Lattice.apply(emit, stay, frames, lengths)
+    return loss, stayed + pad(emitted, (0, 0, 0, 1))
+
+
+def prune_ranges(occupancy: Tensor, frames: Tensor, lengths: Tensor, width: int) -> Tensor:
+    """The `width` token positions (B, T, R) worth scoring at each frame. They always hold a whole path."""
+    width = min(width, occupancy.size(1))
+    time = torch.arange(occupancy.size(2), device=occupancy.device)
+    last = (lengths[:, None] + 1 - width).clamp(min=0)
+    first = occupancy.unfold(1, width, 1).sum(3).argmax(1)
+    first = torch.where(time < frames[:, None] - 1, first, last)
+    first = first.flip(1).cummin(1).values.flip(1)  # never move back
+    blanks = (time - first).flip(1).cummin(1).values.flip(1).clamp(min=0)  # nor on by more than one
+    return (time - blanks)[:, :, None] + torch.arange(width, device=occupancy.device)
+
+
+def prune(predicted: Tensor, ranges: Tensor) -> Tensor:
+    """The rows of `predicted` (B, S+1, C) that `ranges` keeps: (B, T, R, C)."""
+    rows = ranges + predicted.size(1) * torch.arange(len(ranges), device=ranges.device)[:, None, None]
+    return predicted.flatten(0, 1).index_select(0, rows.flatten()).view(*ranges.shape, -1)
+
+
+def pruned_loss(logits: Tensor, ranges: Tensor, tokens: Tensor, frames: Tensor, lengths: Tensor) -> Tensor:
+    """The loss (B,) over the paths inside `ranges`, given the real joiner's `logits` (B, T, R, V)."""
+    if k2 is not None:
+        return k2.rnnt_loss_pruned(logits, tokens, ranges, **_k2_arguments(frames, lengths))
+    wanted = pad(tokens, (0, 1)).gather(1, ranges.flatten(1)).view_as(ranges)
+    scores = logits.log_softmax(3).gather(3, torch.stack([wanted, torch.zeros_like(wanted)], 3))
+    lattice = scores.new_full((*ranges.shape[:2], tokens.size(1) + 1, 2), FORBIDDEN)
+    emit, stay = lattice.scatter(2, ranges[..., None].expand_as(scores), scores).transpose(1, 2).unbind(3)
+    return _Lattice.apply(emit[:, :-1], stay, frames, lengths)[0]
+
+
+def _k2_arguments(frames: Tensor, lengths: Tensor) -> dict[str, Any]:
+    boundary = pad(torch.stack([lengths, frames], 1), (2, 0))
+    return {"termination_symbol": 0, "boundary": boundary, "rnnt_type": "modified", "reduction": "none"}
+
+
+def _forward_scores(emit: Tensor, stay: Tensor) -> Tensor:
+    """The log probability (B, S+1, T+1) of having emitted s tokens in t frames.
+
+    Within one token position the recursion is a cumulative sum, so the loop is over tokens, not frames.
+    """
+    waited = pad(stay.cumsum(2), (1, 0))
+    enter = (waited[:, :-1, :-1] + emit - waited[:, 1:, 1:]).transpose(0, 1)
+    rows = [torch.zeros_like(waited[:, 0])]
+    for arcs in enter:
+        rows.append(pad((rows[-1][:, :-1] + arcs).logcumsumexp(1), (1, 0), value=1e6 * FORBIDDEN))
+    return torch.stack(rows, 1) + waited
+
+
+class _Lattice(torch.autograd.Function):
+    """Minus the log of the summed paths through arcs `emit` (B, S, T) and `stay` (B, S+1, T).
+
+    Also returns each arc's posterior, which is minus its gradient.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, emit: Tensor, stay: Tensor, frames: Tensor, lengths: Tensor) -> tuple[Tensor, ...]:
+        dtype, (batch, positions, time) = stay.dtype, stay.shape
+        live = (torch.arange(time, device=stay.device) < frames[:, None])[:, None]
+        remaining = (lengths[:, None] - torch.arange(positions, device=stay.device))[:, :, None]
+        emit = emit.double().masked_fill(~live, FORBIDDEN)
+        stay = stay.double().masked_fill(~live, 0.0)
+
+        def mirrored(scores: Tensor, rows: Tensor) -> Tensor:
+            return scores.gather(1, rows.clamp(min=0).expand_as(scores)).flip(2)
+
+        # The backward scores are the forward scores of the mirrored lattice; one loop does both.
+        alpha, beta = _forward_scores(
+            torch.cat([emit, mirrored(emit, remaining[:, 1:])]), torch.cat([stay, mirrored(stay, remaining)])
+        ).split(batch)
+        beta = mirrored(beta, remaining).masked_fill(remaining < 0, float("-inf"))
+        total = beta[:, :1, :1]
+        emitted = (alpha[:, :-1, :-1] + emit + beta[:, 1:, 1:] - total).exp().to(dtype)
+        stayed = (alpha[:, :, :-1] + stay + beta[:, :, 1:] - total).exp().to(dtype) * live
+        ctx.save_for_backward(emitted, stayed)
+        ctx.mark_non_differentiable(emitted, stayed)
+        return -total.flatten().to(dtype), emitted, stayed
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
+        emitted, stayed = ctx.saved_tensors
+        scale = -gradient[:, None, None]
+        return scale * emitted, scale * stayed, None, None

@@ -1,0 +1,53 @@
+"""What training minimises: the simple and pruned transducer losses, and CTC beside them."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tieng.train import loss
+from tieng.train.batches import Batch
+from tieng.train.encoder import Encoder
+from tieng.train.options import TrainOptions
+
+
+class Objective(nn.Module):
+    def __init__(self, model: nn.Module, options: TrainOptions, bf16: bool) -> None:
+        super().__init__()
+        self.model, self.options, self.bf16 = model, options, bf16
+        self.encoder = Encoder(model, options.dropout)
+
+    def encode(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.autocast(features.device.type, torch.bfloat16, self.bf16):
+            encoded, frames, _ = self.encoder(features, frames)
+        return encoded, frames
+
+    def forward(self, batch: Batch, warmth: float = 1.0) -> tuple[Tensor, Tensor]:
+        """Each utterance's loss to minimise, and its pruned transducer loss alone.
+
+        While `warmth` is below 1, the pruned loss counts for less: its ranges are still guesswork.
+        """
+        model, tokens, lengths = self.model, batch.tokens, batch.lengths
+        encoded, frames = self.encode(batch.features, batch.frames)
+        predicted = model.decoder(functional.pad(tokens, (1, 0)))  # (N, S+1, decoder_dim)
+        simple, occupancy = loss.simple_loss(
+            model.simple_am_proj(encoded), model.simple_lm_proj(predicted), tokens, frames, lengths
+        )
+        ranges = loss.prune_ranges(occupancy, frames, lengths, self.options.prune_range)
+        with torch.autocast(encoded.device.type, torch.bfloat16, self.bf16):
+            kept = loss.prune(model.joiner.decoder_proj(predicted), ranges)
+            logits = model.joiner(model.joiner.encoder_proj(encoded)[:, :, None], kept, project_input=False)
+        pruned = loss.pruned_loss(logits.float(), ranges, tokens, frames, lengths)
+        total = (1 - 0.5 * warmth) * simple + (0.1 + 0.9 * warmth) * pruned
+        if model.use_ctc:
+            scores = model.ctc_output[1:](encoded)  # (N, T, V), past the head's dropout
+            ctc = functional.ctc_loss(
+                scores.transpose(0, 1), tokens, frames, lengths, reduction="none", zero_infinity=True
+            )
+            total = total + self.options.ctc_weight * ctc
+            if self.training and self.options.consistency_weight:
+                # The batch holds each utterance twice, masked differently (CR-CTC, Yao et al., 2024).
+                other = scores.detach().roll(len(scores) // 2, 0)
+                gaps = functional.kl_div(scores, other, reduction="none", log_target=True).sum(2)
+                live = torch.arange(gaps.size(1), device=gaps.device) < frames[:, None]
+                total = total + warmth * self.options.consistency_weight * (gaps * live).sum(1)
+        return total, pruned.detach()
