@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from tieng.emotion.classifier import Decision, sigmoid
-from tieng.emotion.linear import Rows
+from tieng.emotion.regression import Rows
 
 PARAMETERS = {
     "objective": "binary",
@@ -108,7 +108,7 @@ def _best_cut(logits: np.ndarray, rows: Rows) -> np.ndarray:
     """Where balanced accuracy peaks. It is smoothed first, or the cut would follow a few lucky clips."""
     rarer = min(len(set(rows.clip[members])) for members in (rows.negative, ~rows.negative))
     width = max(logits.std(), 1e-6) * rarer**-0.2
-    cuts = np.linspace(*np.quantile(logits, [0.005, 0.995]), 200)
+    cuts = np.linspace(np.quantile(logits, 0.005), np.quantile(logits, 0.995), 200)
     signs = np.where(rows.negative, 1, -1)
     return cuts[np.argmax([rows.weight @ sigmoid(signs * (logits - cut) / width * 2) for cut in cuts])]
 

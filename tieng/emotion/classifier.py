@@ -49,7 +49,8 @@ def save_classifier(
     encoder_id: str,
     options: EmotionOptions,
     scorers: Mapping[str, Scorer],
-    wording: Mapping[str, Mapping],
+    phrases: Mapping[str, str],
+    term_weights: Mapping[str, float],
     trees: str,
     decision: Decision,
 ) -> None:
@@ -57,6 +58,7 @@ def save_classifier(
     arrays = {f"{source}.{key}": value for source in scorers for key, value in vars(scorers[source]).items()}
     np.savez(folder / SCORERS, **arrays)
     (folder / TREES).write_bytes(trees.encode())
+    wording = {"phrases": phrases, "terms": term_weights}
     header = {"format": FORMAT, "encoder_id": encoder_id, "trees_sha256": _digest(trees)}
     write_json(
         folder / SETTINGS, {**header, "options": asdict(options), "decision": asdict(decision), **wording}

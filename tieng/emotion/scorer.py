@@ -1,10 +1,15 @@
-"""One source's vector reduced to one score, which trees use far better than hundreds of raw values."""
+"""One source's vector reduced to one score, which trees use far better than hundreds of raw values.
+
+The score is a weighted sum of similarities to landmarks, which are training rows. A straight line would not
+do: sad speech and angry speech lie on opposite sides of neutral.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 OUTLIER_SPREADS = 4
+DECAY = 0.3  # of similarity with squared distance, which is about 2 between unrelated rows
 
 
 def standardise(vectors: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -14,15 +19,19 @@ def standardise(vectors: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np
     return values * np.float32(len(mean) ** -0.5)
 
 
-def expand(rows: np.ndarray) -> np.ndarray:
-    return np.column_stack([rows, np.ones(len(rows), np.float32)])
+def similarities(rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """(rows, landmarks): a Gaussian kernel."""
+    own, theirs = np.einsum("ij,ij->i", rows, rows), np.einsum("ij,ij->i", landmarks, landmarks)
+    return np.exp(-DECAY * (own[:, None] + theirs - 2 * (rows @ landmarks.T)))
 
 
 @dataclass(frozen=True)
 class Scorer:
     mean: np.ndarray
     spread: np.ndarray
-    weights: np.ndarray
+    landmarks: np.ndarray  # standardised
+    weights: np.ndarray  # one a landmark, and last the bias
 
     def score(self, vectors: np.ndarray) -> np.ndarray:
-        return expand(standardise(vectors, self.mean, self.spread)) @ self.weights
+        rows = standardise(vectors, self.mean, self.spread)
+        return similarities(rows, self.landmarks) @ self.weights[:-1] + self.weights[-1]

@@ -17,9 +17,9 @@ from tieng.emotion.description import Describer, check_sizes
 from tieng.emotion.embeddings import timbre
 from tieng.emotion.folds import assign_folds, named_speakers
 from tieng.emotion.heard import Heard
-from tieng.emotion.linear import Rows, fit_scorer, fit_terms
 from tieng.emotion.options import EmotionOptions
 from tieng.emotion.perturb import perturb
+from tieng.emotion.regression import Rows, fit_scorer, fit_terms
 from tieng.emotion.wording import KINDS, count_kinds, read_phrases, spoken, terms
 from tieng.emotion_names import EMOTIONS
 from tieng.errors import TiengError, unknown_name
@@ -84,11 +84,12 @@ def train_classifier(
     weight = len(examples) / 2 / np.bincount(negative[clip])[negative[clip].astype(int)]
     rows = Rows(clip, negative[clip], fold[clip], weight)
 
-    scorers, scores, weights = {}, {}, {}
+    scorers, scores = {}, {}
     for source, vectors in tqdm(table.sources.items(), "emotion: fitting", unit="source", disable=None):
-        scorers[source], scores[source] = fit_scorer(vectors, rows)
+        scorers[source], scores[source] = fit_scorer(vectors, rows, options.seed)
     said = [spoken(words) for words in table.words]
     kinds = [count_kinds(words, phrases) for words in said]
+    weights: dict[str, float] = {}
     if options.words:
         texts = {index: spoken([example.text]) for index, example in enumerate(examples) if example.text}
         written = {index: terms(words, count_kinds(words, phrases)) for index, words in texts.items()}
@@ -97,8 +98,7 @@ def train_classifier(
     names = [*rising, *(prosody.NAMES if options.prosody else ())]
     inputs = tree_inputs(scores, table.sources.get("prosody"), np.array(kinds))
     boosted = boost(scores, inputs, names, len(rising), rows, options.seed)
-    wording = {"phrases": phrases, "terms": weights}
-    save_classifier(output, encoder_id, options, scorers, wording, boosted.trees, boosted.decision)
+    save_classifier(output, encoder_id, options, scorers, phrases, weights, boosted.trees, boosted.decision)
 
     def accuracy(guesses: np.ndarray, chosen: np.ndarray) -> float:
         return balanced_accuracy(rows.negative[chosen], guesses[chosen])
@@ -145,8 +145,9 @@ def _absolute(name: str | None) -> str | None:
 
 def _describe_all(examples: Sequence[Example], hear: Hear, options: EmotionOptions) -> Table:
     describer, clips = Describer(options), len(examples)
-    for example in examples if describer.vectors else ():
-        describer.vectors.entry(example.name)
+    if describer.vectors:
+        for example in examples:  # a missing one should not surface an hour in
+            describer.vectors.entry(example.name)
     copies = options.copies
     if copies is None:
         most = 1 if options.encoder else MAX_COPIES  # an outside encoder is slow

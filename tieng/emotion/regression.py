@@ -1,18 +1,20 @@
 """Fitting each source's score, and scoring every row with a model that never heard its speaker."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from tieng.emotion.scorer import Scorer, expand, standardise
+from tieng.emotion.scorer import Scorer, similarities, standardise
 
-PENALTIES = (3.0, 1.0, 0.3, 0.1, 0.03)
+PENALTIES = (1.0, 0.3, 0.1, 0.03, 0.01)
+LANDMARKS = (1024, 2048)  # half as many as there are clips, within these bounds
+JITTER = 1e-3  # keeps the equations solvable when landmarks coincide
 CHUNK_ROWS = 2048
 SAMPLE_ROWS = 4096  # enough to measure means and spreads
 MAX_TERMS, MIN_TERM_CLIPS = 30_000, 2
@@ -31,42 +33,40 @@ class Rows:
         return [self.fold == fold for fold in range(self.fold.max() + 1)]
 
 
-def fit_scorer(vectors: np.ndarray, rows: Rows) -> tuple[Scorer, np.ndarray]:
-    """Ridge regression, with its penalty chosen out of fold. Also gives the out-of-fold scores."""
-    sample = np.ma.masked_invalid(vectors[:: 1 + len(vectors) // SAMPLE_ROWS])
-    mean = sample.mean(0).filled(0).astype(np.float32)
-    spread = sample.std(0).filled(0).astype(np.float32)
+def fit_scorer(vectors: np.ndarray, rows: Rows, seed: int) -> tuple[Scorer, np.ndarray]:
+    """Kernel ridge regression on landmarks, and its out-of-fold scores, which also choose the penalty."""
+    order = np.random.default_rng(seed).permutation(len(vectors))
+    sample = np.ma.masked_invalid(vectors[order[:SAMPLE_ROWS]])
+    mean, spread = (values.filled(0).astype(np.float32) for values in (sample.mean(0), sample.std(0)))
     spread[spread <= 1e-5 * np.abs(mean)] = np.inf  # a constant says nothing
+    landmarks = standardise(vectors[order[: np.clip(rows.clip.max() // 2, *LANDMARKS)]], mean, spread)
 
-    def chunks(chosen: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for part in np.array_split(np.flatnonzero(chosen), 1 + chosen.sum() // CHUNK_ROWS):
-            yield part, expand(standardise(vectors[part], mean, spread))
+    # (rows, landmarks + 2): the similarities, a 1 for the bias, and the target.
+    table = np.ones((len(vectors), len(landmarks) + 2), np.float32)
+    for part in _chunks(order):
+        table[part, :-2] = similarities(standardise(vectors[part], mean, spread), landmarks)
+    table[~rows.negative, -1] = -1
+    roughness = JITTER * np.eye(len(landmarks) + 1)
+    roughness[:-1, :-1] += similarities(landmarks, landmarks)
 
     def moments(chosen: np.ndarray) -> np.ndarray:
-        """The weighted products of the inputs and, in the last column, the target."""
-        products = 0
-        for part, inputs in chunks(chosen):
-            scaled = np.column_stack([inputs, 2.0 * rows.negative[part] - 1]) * np.sqrt(
-                rows.weight[part, None]
-            )
-            products += scaled.T @ scaled
-        return np.asarray(products)
+        scaled = (table[part] * np.sqrt(rows.weight[part, None]) for part in _chunks(np.flatnonzero(chosen)))
+        return np.asarray(sum(part.T @ part for part in scaled))
+
+    def ridge(products: np.ndarray, penalty: float) -> np.ndarray:
+        return cho_solve(cho_factor(products[:-1, :-1] + penalty * roughness), products[:-1, -1])
 
     total = moments(np.ones(len(vectors), bool))
     scores = np.empty((len(vectors), len(PENALTIES)))
     for held in rows.held_out():
         rest = total - moments(held)
-        weights = np.column_stack([_ridge(rest, penalty) for penalty in PENALTIES])
-        for part, inputs in chunks(held):
-            scores[part] = inputs @ weights
+        scores[held] = table[held, :-1] @ np.column_stack([ridge(rest, penalty) for penalty in PENALTIES])
     best = int(np.argmax([roc_auc_score(rows.negative, column) for column in scores.T]))
-    return Scorer(mean, spread, _ridge(total, PENALTIES[best])), scores[:, best]
+    return Scorer(mean, spread, landmarks, ridge(total, PENALTIES[best])), scores[:, best]
 
 
-def _ridge(moments: np.ndarray, penalty: float) -> np.ndarray:
-    products = moments[:-1, :-1].copy()
-    products[np.diag_indices_from(products)] += penalty
-    return solve(products, moments[:-1, -1], assume_a="pos", overwrite_a=True).astype(np.float32)
+def _chunks(indices: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(indices, 1 + len(indices) // CHUNK_ROWS)
 
 
 def fit_terms(
