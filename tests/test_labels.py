@@ -32,6 +32,8 @@ def read(tmp_path):
         unicodedata.normalize("NFD", CLEAN),
         CLEAN.replace("path\temotion\ttext", "File Name\tLabel\tTRANSCRIPTION"),
         CLEAN.replace("sad\t", "sad"),
+        CLEAN.replace(" ", "\xa0"),
+        f"```tsv\n{CLEAN}```\n",
         CLEAN.replace("nan", '"nan"'),
         CLEAN.partition("\n")[2],
         CLEAN.partition("\n")[2].replace("\t", ","),

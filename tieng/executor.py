@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from tieng.atomic import write_json
+from tieng.atomic import atomic_file
 from tieng.errors import TiengError
 
 Shard = TypeVar("Shard")
@@ -108,7 +108,7 @@ class Executor:
         try:
             from distributed import Client
         except ImportError:
-            raise TiengError('a scheduler needs Dask: pip install "tieng[cluster]"') from None
+            raise TiengError('a scheduler needs Dask: pip install "tieng[dask]"') from None
         try:
             client = Client(self.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -131,7 +131,8 @@ def _run(function: Callable[[Any], Any], shard: object, saved: Path | None) -> A
             result = function(shard)
         if not saved:
             return result
-        write_json(saved, result)
+        with atomic_file(saved) as scratch:
+            scratch.write_text(json.dumps(result), encoding="utf-8")
     return json.loads(saved.read_text(encoding="utf-8"))
 
 

@@ -16,8 +16,8 @@ def split_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row
     """The rows that hold anything, in NFC and without stray spaces."""
     rows = _tab_rows(lines) if delimiter == "\t" else _csv_rows(lines, delimiter, path)
     for number, raw in rows:
-        cells = [unicodedata.normalize("NFC", cell.strip()) for cell in raw]
-        if any(cells):
+        cells = [unicodedata.normalize("NFC", cell.replace("\xa0", " ").strip()) for cell in raw]
+        if any(cells) and not cells[0].startswith("```"):  # the fence around a table pasted from a chat
             yield number, cells
 
 

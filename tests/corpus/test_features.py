@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+from lhotse import LilcomChunkyWriter
 
 from tieng.audio.fbank import fbank
 from tieng.corpus import features, samples
@@ -42,6 +45,17 @@ def test_features_load_after_a_move_in_a_shuffled_order(clips, compute, tmp_path
         np.testing.assert_allclose(
             cut.load_features(), fbank(load_utterance(clips[f"{cut.id}.wav"])), atol=0.02
         )
+
+
+def test_the_archive_is_what_lhotse_would_write(record, write, prepare, compute, tmp_path):
+    record("c/a.wav", 12)
+    write("c/a.txt", "vâng")
+    expected = fbank(load_utterance(prepare("c")[1]["a.wav"]))
+    compute()
+    (cut,) = read_cuts(tmp_path / "features")
+    with LilcomChunkyWriter(tmp_path / "peer.lca") as writer:
+        assert cut.features.storage_key == writer.write("a", expected)
+    assert Path(cut.features.storage_path).read_bytes() == (tmp_path / "peer.lca").read_bytes()
 
 
 def test_cuts_that_cannot_be_trained_on_are_listed(clips, compute):

@@ -38,10 +38,11 @@ def test_a_table_finds_its_audio(record, write, prepare, name, path):
     assert texts(prepare(path)) == {"0001.wav": "nan"}
 
 
-def test_a_table_and_its_audio_may_be_given_apart(record, write, prepare):
-    record("wavs/a.wav")
-    write("labels/all.csv", "file,text", "a.wav,vâng")
-    prepared = prepare("wavs", "labels/all.csv")
+@pytest.mark.parametrize("paths", [["c"], ["c/audio", "c/labels/all.csv"]])
+def test_a_table_and_its_audio_may_lie_apart(record, write, prepare, paths):
+    record("c/audio/a.wav")
+    write("c/labels/all.csv", "file,text", "a.wav,vâng")
+    prepared = prepare(*paths)
     assert texts(prepared) == {"a.wav": "vâng"}
     assert not prepared[0].left_out
 

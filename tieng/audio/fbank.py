@@ -13,7 +13,8 @@ FFT_SIZE = 512
 LOW_HZ, HIGH_HZ = 20.0, 7600.0
 PREEMPHASIS = np.float32(0.97)
 FLOOR = np.finfo(np.float32).eps
-BATCH_FRAMES = 128  # small enough to stay in the cache
+BATCH_FRAMES = 60  # scratch arrays this small stay in the cache, and need no fresh pages from the system
+BATCH_SAMPLES = 30_000
 
 
 def _mel(hertz: float | np.ndarray) -> np.ndarray:
@@ -35,12 +36,12 @@ def fbank(samples: np.ndarray) -> np.ndarray:
         return energies
     margin = (FRAME_SAMPLES - SHIFT_SAMPLES) // 2
     signal = np.pad(samples.astype(np.float32, copy=False), (margin, FRAME_SAMPLES), mode="symmetric")
+    frames = sliding_window_view(signal, FRAME_SAMPLES)[::SHIFT_SAMPLES][:count]
+    offsets = np.einsum("ij->i", frames)[:, None] * ((1 - PREEMPHASIS) / FRAME_SAMPLES)
     # The window is zero at a frame's first sample, so pre-emphasis can be done once for all frames.
-    emphasised = signal.copy()
-    emphasised[1:] -= PREEMPHASIS * signal[:-1]
-    frames = sliding_window_view(emphasised, FRAME_SAMPLES)[::SHIFT_SAMPLES][:count]
-    raw = sliding_window_view(signal, FRAME_SAMPLES)[::SHIFT_SAMPLES][:count]
-    offsets = np.einsum("ij->i", raw)[:, None] * ((1 - PREEMPHASIS) / FRAME_SAMPLES)
+    for end in range(len(signal), 1, -BATCH_SAMPLES):  # backwards, to work in place
+        start = max(end - BATCH_SAMPLES, 1)
+        signal[start:end] -= PREEMPHASIS * signal[start - 1 : end - 1]
     padded = np.zeros((BATCH_FRAMES, FFT_SIZE), np.float32)
     for start in range(0, count, BATCH_FRAMES):
         rows = slice(start, start + BATCH_FRAMES)

@@ -1,4 +1,4 @@
-"""Filter banks for a prepared set, stored by Lhotse in shards that outlive an interruption."""
+"""Filter banks for a prepared set, stored in Lhotse's format, in shards that outlive an interruption."""
 
 import hashlib
 import json
@@ -8,6 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import BinaryIO
+
+import lilcom
+import numpy as np
 
 from tieng.atomic import atomic_file
 from tieng.audio.fbank import FRAME_SHIFT_SECONDS, MEL_BINS, fbank
@@ -23,6 +27,8 @@ from tieng.executor import Executor, shard_digest
 log = logging.getLogger(__name__)
 SHARD_UTTERANCES = 100
 SHARDS = "shards"
+CHUNK_FRAMES = 500  # fixed by Lhotse's format
+TICK_POWER = -5  # values are rounded to multiples of 1/32
 
 
 @dataclass(frozen=True)
@@ -90,11 +96,9 @@ def compute_features(
 
 
 def _extract(shard: _Shard) -> dict[str, list]:
-    from lhotse import LilcomChunkyWriter
-
     archive = f"{SHARDS}/{shard_digest(shard)}.lca"
     cuts, losses = [], []
-    with atomic_file(shard.output / archive) as scratch, LilcomChunkyWriter(scratch) as writer:
+    with atomic_file(shard.output / archive) as scratch, scratch.open("wb") as file:
         for utterance, samples in load_utterances(shard.utterances):
             if isinstance(samples, AudioError):
                 losses.append((utterance.name, f"unreadable audio: {samples}"))
@@ -118,13 +122,24 @@ def _extract(shard: _Shard) -> dict[str, list]:
                 "sampling_rate": SAMPLE_RATE,
                 "start": utterance.start,
                 "duration": duration,
-                "storage_type": writer.name,
+                "storage_type": "lilcom_chunky",
                 "storage_path": archive,
-                "storage_key": writer.write(utterance.id, features),
+                "storage_key": _store(features, file),
                 "channels": cut["channel"],
             }
             cuts.append(cut)
     return {"cuts": cuts, "losses": losses}
+
+
+def _store(features: np.ndarray, archive: BinaryIO) -> str:
+    """Append to a lilcom archive, and give Lhotse's key for it: the offset, then each chunk's size.
+
+    Lhotse's own writer would cost every worker the seconds and the memory of importing PyTorch.
+    """
+    key = [archive.tell()]
+    for start in range(0, len(features), CHUNK_FRAMES):
+        key.append(archive.write(lilcom.compress(features[start : start + CHUNK_FRAMES], TICK_POWER)))
+    return ",".join(map(str, key))
 
 
 def _too_many_tokens(cut: Record, count_tokens: Callable[[str], int] | None) -> Loss | None:

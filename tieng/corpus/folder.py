@@ -9,16 +9,18 @@ from tieng.labels import base_name, has_audio_suffix, utterance_key
 from tieng.text.lines import read_lines
 
 
-def read_folder(files: Sequence[Path]) -> Iterator[Entry]:
+def read_folder(files: Sequence[str]) -> Iterator[Entry]:
     """`files` are one folder's audio and `.txt` files."""
-    transcripts = {base_name(path.stem): path for path in files if not has_audio_suffix(path.name)}
-    recordings = [path for path in files if has_audio_suffix(path.name)]
-    for audio in recordings:
-        name, transcript = base_name(audio.name), transcripts.get(utterance_key(audio.name))
+    transcripts = {base_name(path)[: -len(".txt")]: path for path in files if not has_audio_suffix(path)}
+    orphans = set(transcripts)
+    for audio in filter(has_audio_suffix, files):
+        name, key = base_name(audio), utterance_key(audio)
+        orphans.discard(key)
         try:
-            yield Entry(name, audio, " ".join(read_lines(transcript)).strip() if transcript else None)
+            text = " ".join(read_lines(Path(transcripts[key]))).strip() if key in transcripts else None
         except TiengError as error:
-            yield Entry(name, audio, fault=f"unreadable transcript: {error}")
-    orphans = transcripts.keys() - {utterance_key(audio.name) for audio in recordings}
+            yield Entry(name, Path(audio), fault=f"unreadable transcript: {error}")
+        else:
+            yield Entry(name, Path(audio), text)
     if len(orphans) < len(transcripts):  # otherwise the text files are notes, not transcripts
-        yield from (Entry(base_name(transcripts[key].name), None, fault=NO_AUDIO) for key in sorted(orphans))
+        yield from (Entry(base_name(transcripts[key]), None, fault=NO_AUDIO) for key in sorted(orphans))

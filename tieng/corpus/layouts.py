@@ -34,7 +34,12 @@ _DATASET_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 @dataclass(frozen=True)
 class Part:
     layout: Layout
-    files: tuple[Path, ...]
+    files: tuple[str | Path, ...]  # long lists are strings, which take a quarter of the memory
+
+    @property
+    def is_indexed(self) -> bool:
+        """Whether a file of labels says which audio belongs to it."""
+        return self.layout in ("table", "kaldi", "vivos", "lhotse")
 
 
 def find_parts(path: str, role: Role | None) -> list[Part]:
@@ -47,17 +52,18 @@ def find_parts(path: str, role: Role | None) -> list[Part]:
     parts = list(_folder_parts(root, role, set())) if root.is_dir() else [_file_part(root)]
     if not parts:
         raise TiengError(f"{path} holds no audio, label table, Parquet file or manifest; see docs/data.md")
-    return parts
+    # An index goes first, to claim its audio before that is seen as files without labels.
+    return sorted(parts, key=lambda part: not part.is_indexed)
 
 
 def read_part(part: Part, store: Path, elsewhere: Sequence[Path] = ()) -> Iterator[Entry]:
     """Embedded audio is copied to `store`. A table's audio is also looked for in the folders `elsewhere`."""
-    first = part.files[0]
+    first = Path(part.files[0])
     match part.layout:
         case "parquet":
             from tieng.corpus.parquet import read_parquet  # Arrow is slow to import
 
-            return read_parquet(part.files, store)
+            return read_parquet(list(map(Path, part.files)), store)
         case "table":
             return read_table(first, elsewhere)
         case "kaldi":
@@ -66,7 +72,7 @@ def read_part(part: Part, store: Path, elsewhere: Sequence[Path] = ()) -> Iterat
             return read_vivos(first.parent)
         case "lhotse":
             return read_lhotse(first)
-    return read_folder(part.files)
+    return read_folder(list(map(str, part.files)))
 
 
 def fingerprint(path: str | Path) -> str:
@@ -75,17 +81,16 @@ def fingerprint(path: str | Path) -> str:
     if _is_dataset_id(str(path)):
         return str(path)
     for part in find_parts(str(path), None):
-        points_at_audio = part.layout in ("table", "kaldi", "vivos", "lhotse")
-        audio = (entry.audio for entry in read_part(part, Path()) if entry.audio) if points_at_audio else ()
+        audio = (entry.audio for entry in read_part(part, Path()) if entry.audio) if part.is_indexed else ()
         for files in (part.files, audio):
             for file in files:
                 digest.update(file_stamp(file).encode(errors="surrogateescape"))
     return digest.hexdigest()
 
 
-def file_stamp(path: Path) -> str:
+def file_stamp(path: str | Path) -> str:
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
     except OSError:
         return f"{path} missing\n"
     return f"{path} {status.st_size} {status.st_mtime_ns}\n"
@@ -121,11 +126,11 @@ def _folder_parts(folder: Path, role: Role | None, visited: set[Path]) -> Iterat
         chosen = _pick_split(tables, role, folder)
         yield from (Part("table", (folder / name,)) for name in chosen)
         if chosen == tables and not (folder / "validated.tsv").is_file() and (audio := find_audio(folder)):
-            yield Part("unlisted", tuple(audio))
+            yield Part("unlisted", tuple(map(str, audio)))
     else:
         if any(map(has_audio_suffix, names)):
             paired = (name for name in names if has_audio_suffix(name) or name.lower().endswith(".txt"))
-            yield Part("folder", tuple(folder / name for name in paired))
+            yield Part("folder", tuple(f"{folder}{os.sep}{name}" for name in paired))
         for name in _pick_split([name for name, is_folder in kinds if is_folder], role, folder):
             yield from _folder_parts(folder / name, role, visited)
 

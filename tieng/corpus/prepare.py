@@ -74,7 +74,7 @@ class _Intake:
         corpora = {path: find_parts(path, self.role) for path in paths}
         folders = [Path(path).absolute() for path in paths if Path(path).is_dir()]
         # Tables go first: they may name audio in a folder that was given as another path.
-        ordered = sorted(corpora.items(), key=lambda corpus: corpus[1][0].layout != "table")
+        ordered = sorted(corpora.items(), key=lambda corpus: not corpus[1][0].is_indexed)
         for number, (path, parts) in enumerate(ordered):
             entries = self._entries(path, parts, self.output / "audio" / str(number), folders)
             shards = ((shard, self.role, max_seconds) for shard in into_shards(entries, SHARD_ENTRIES))
