@@ -57,7 +57,12 @@ def _recipe_parser(stages: Sequence[str]) -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--recipe", metavar="NAME", help="demo, vlsp2025, vlsp2020_t1, vlsp2020_t2, starter, or a YAML file")
-    add("--exp", metavar="DIR", type=Path, help="the experiment folder, which remembers its flags (exp/RECIPE)")
+    add(
+        "--exp",
+        metavar="DIR",
+        type=Path,
+        help="the experiment folder, which remembers its flags (exp/RECIPE)",
+    )
     add("--stage", metavar="STAGE", help="start at this stage, by number or name, and redo it")
     add("--stop-stage", metavar="STAGE", help="stop after this stage")
     add("--set", metavar="NAME=VALUE", action="append", default=[], help="change a setting: train.minutes=30")
@@ -97,7 +102,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--rescore-lm", metavar="FILE", type=Path, help="a larger KenLM model for the finished hypotheses")
     add("--hotwords", metavar="FILE", type=Path, help="names and phrases to favour, one a line")
     add("--channels", choices=("mix", "split"), default="mix", help="split reads each channel on its own")
-    add("--method", choices=("greedy", "beam", "rescore", "fusion"), help="default: fusion, the LM in the search")
+    add(
+        "--method",
+        choices=("greedy", "beam", "rescore", "fusion"),
+        help="default: fusion, the LM in the search",
+    )
     add("--beam", metavar="N", type=count, help="hypotheses kept in the search")
     add("--lm-weight", metavar="X", type=float, help="default: as tuned on dev")
     add("--hotword-boost", metavar="X", type=float, help="the reward for each word of a hotword")
@@ -116,8 +125,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--model", required=True, help=MODEL_HELP)
     add("--data", metavar="PATH", action="append", required=True, help="speech with emotion labels")
     add("--output", metavar="DIR", type=Path, required=True, help="the model with its classifier")
-    add("--map", metavar="NAME=CLASS", action="append", default=[], help="count an emotion as neutral or negative")
-    add("--encoder", metavar="NAME", help="also use a Hugging Face audio encoder, such as openai/whisper-small")
+    add(
+        "--map",
+        metavar="NAME=CLASS",
+        action="append",
+        default=[],
+        help="count an emotion as neutral or negative",
+    )
+    add(
+        "--encoder",
+        metavar="NAME",
+        help="also use a Hugging Face audio encoder, such as openai/whisper-small",
+    )
     add("--vectors", metavar="FILE", help="also use precomputed vectors, by utterance name")
 
     add = command("lm-train", "build a KenLM model for --lm from written text")

@@ -33,13 +33,18 @@ def transcribe(given: Namespace) -> int:
     from tieng.score.writers import WRITERS, check_names
     from tieng.transcript import Failure, Transcript
 
-    files = list(dict.fromkeys(file for path in given.audio for file in (find_audio(path) if path.is_dir() else [path])))
+    files = list(
+        dict.fromkeys(
+            file for path in given.audio for file in (find_audio(path) if path.is_dir() else [path])
+        )
+    )
     if not files:
         raise TiengError(f"there is no audio in {', '.join(map(str, given.audio))}")
     if given.output and given.output.resolve() in {file.resolve() for file in files}:
         raise TiengError(f"--output {given.output} is one of the recordings")
     check_names((file.name for file in files), given.format)
     options = {name: getattr(given, name) for name in RECOGNIZER_OPTIONS.split()}
+    options["emotion"] = given.format in ("tsv", "json")
     recognizer, failures = Recognizer.load(given.model or DEFAULT_MODEL, **options), []
 
     def transcripts() -> Iterator[Transcript]:
@@ -109,7 +114,7 @@ def validate(given: Namespace) -> int:
     from tieng.score import validate
 
     result = validate.validate(given.file, given.audio)
-    print(*result.problems, *result.notes, f"{given.file} is {'valid' if result.ok else 'NOT valid'}", sep="\n")
+    print(result)
     return 0 if result.ok else 1
 
 
@@ -120,7 +125,11 @@ def normalize(given: Namespace) -> None:
 
     with _output(None) as stream:
         for line in map(normalize, read_lines(given.file)):
-            words = line if given.style == "hoà" else " ".join(restyle(word, given.style) for word in line.split())
+            words = (
+                line
+                if given.style == "hoà"
+                else " ".join(restyle(word, given.style) for word in line.split())
+            )
             stream.write(words + "\n")
 
 
@@ -142,5 +151,8 @@ def _output(path: Path | None) -> Iterator[TextIO]:
         with path.open("w", encoding="utf-8") as stream:
             yield stream
     else:
-        with atomic_file(path.resolve()) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as stream:
+        with (
+            atomic_file(path.resolve()) as scratch,
+            scratch.open("w", encoding="utf-8", newline="\n") as stream,
+        ):
             yield stream

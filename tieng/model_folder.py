@@ -45,7 +45,9 @@ def read_description(folder: Path) -> Description:
     try:
         values = json.loads(path.read_text(encoding="utf-8"))
         if (version := values.pop("format")) != FORMAT:
-            raise TiengError(f"{path} has format {version}, and this tieng reads format {FORMAT}; upgrade tieng")
+            raise TiengError(
+                f"{path} has format {version}, and this tieng reads format {FORMAT}; upgrade tieng"
+            )
         return replace(Description(**values), search=SearchOptions(**values["search"]))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise TiengError(f"{path} is damaged ({error!r}); copy the model folder again") from None
@@ -75,7 +77,9 @@ def find_networks(folder: Path, precision: Precision) -> tuple[Path, Path, Path]
         path = choose_network(_matches(folder, f"*{part}*.onnx"), precision == "int8" and part == "encoder")
         if path is None:
             hint = f"; the model is {folder / 'model'}" if (folder / "model" / DESCRIPTION).exists() else ""
-            raise TiengError(f"{folder} has no {part} ONNX file, so it is not a transducer to decode with{hint}")
+            raise TiengError(
+                f"{folder} has no {part} ONNX file, so it is not a transducer to decode with{hint}"
+            )
         found.append(path)
     if precision == "float" and "int8" in found[0].name:
         raise TiengError(f"{folder} has only an int8 encoder; use the int8 precision")
@@ -93,13 +97,17 @@ def find_weights(folder: Path) -> Path:
         return folder / WEIGHTS
     if path := choose_checkpoint(_matches(folder, "*.pt")):
         return path
-    raise TiengError(f"{folder} has no {WEIGHTS} and no icefall checkpoint (.pt); ONNX files cannot be trained")
+    raise TiengError(
+        f"{folder} has no {WEIGHTS} and no icefall checkpoint (.pt); ONNX files cannot be trained"
+    )
 
 
 def choose_checkpoint(paths: Iterable[Path]) -> Path | None:
     """The publisher's averaged model if there is one, else the last epoch."""
     # icefall's lang folders hold graphs as .pt files, and its exp folders hold TorchScript.
-    usable = (path for path in paths if not re.search(r"jit|^(L|Linv|L_disambig|LG|HLG|G.*gram)\.pt", path.name))
+    usable = (
+        path for path in paths if not re.search(r"jit|^(L|Linv|L_disambig|LG|HLG|G.*gram)\.pt", path.name)
+    )
     return max(
         usable,
         key=lambda path: (path.stem in ("pretrained", "model"), path.stem.startswith("epoch"), _age(path)),
@@ -121,5 +129,7 @@ def _matches(folder: Path, pattern: str) -> list[Path]:
 def _find(folder: Path, name: str) -> Path | None:
     found = _matches(folder, name)
     if len(found) > 1:
-        raise TiengError(f"{folder} has several {name}: {', '.join(map(str, found))}; keep only the model's own")
+        raise TiengError(
+            f"{folder} has several {name}: {', '.join(map(str, found))}; keep only the model's own"
+        )
     return found[0] if found else None

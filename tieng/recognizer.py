@@ -80,13 +80,18 @@ class Recognizer:
         precision: Precision = "int8",
         device: Literal["cpu", "cuda"] = "cpu",
         threads: int | None = None,
+        emotion: bool = True,
     ) -> "Recognizer":
         """`model` is a folder, a short name or a Hugging Face id. Search settings default to the model's."""
         _check_choice("precision", precision, get_args(Precision))
         _check_choice("device", device, ("cpu", "cuda"))
         precision = "float" if device == "cuda" else precision  # the int8 operators are CPU-only
         folder = locate_model(model, precision)
-        description, paths, units = read_description(folder), find_networks(folder, precision), read_units(folder)
+        description, paths, units = (
+            read_description(folder),
+            find_networks(folder, precision),
+            read_units(folder),
+        )
         options = description.search.changed(
             method=method, beam=beam, lm_weight=lm_weight, word_bonus=word_bonus, hotword_boost=hotword_boost
         )
@@ -94,17 +99,21 @@ class Recognizer:
             raise TiengError("greedy search cannot use hotwords or a rescoring LM; choose another method")
         networks = Networks(*paths, device)
         if isinstance(networks.units, int) and networks.units != len(units):
-            raise TiengError(f"{folder}: the joiner has {networks.units} units but the token table {len(units)}")
+            raise TiengError(
+                f"{folder}: the joiner has {networks.units} units but the token table {len(units)}"
+            )
         lm = lm or (folder / LM if (folder / LM).exists() else None)
         first, second = (LanguageModel(Path(path)) if path else None for path in (lm, rescore_lm))
-        decoder = Decoder(networks, units, options, first, second, None, description.confidence, description.tone_style)
+        decoder = Decoder(
+            networks, units, options, first, second, None, description.confidence, description.tone_style
+        )
         if hotwords:
             from tieng.decode.hotwords import Hotwords
 
             lines = read_lines(Path(hotwords)) if isinstance(hotwords, str | Path) else hotwords
             decoder = replace(decoder, hotwords=Hotwords(lines, units))
         classifier = None
-        if (folder / EMOTION).is_dir():
+        if emotion and (folder / EMOTION).is_dir():
             from tieng.emotion.classifier import Classifier
 
             classifier = Classifier.load(folder / EMOTION, encoder_id(folder))
@@ -121,9 +130,14 @@ class Recognizer:
             raise AudioError(result.reason)
         return result
 
-    def transcribe_many(self, audios: Iterable[Audio], *, channels: Channels = "mix") -> Iterator[Transcript | Failure]:
+    def transcribe_many(
+        self, audios: Iterable[Audio], *, channels: Channels = "mix"
+    ) -> Iterator[Transcript | Failure]:
         """One result for each, in order. Several times faster than `transcribe` in a loop."""
-        names = ((("" if isinstance(audio, np.ndarray) else base_name(os.fspath(audio))), audio) for audio in audios)
+        names = (
+            (("" if isinstance(audio, np.ndarray) else base_name(os.fspath(audio))), audio)
+            for audio in audios
+        )
         return self.transcribe_named(names, channels=channels)
 
     def transcribe_named(
@@ -137,7 +151,11 @@ class Recognizer:
                 if work.piece:
                     segments.append(next(found))
                 else:
-                    yield Failure(work.name, work.error) if work.error else self._transcript(work.name, segments)
+                    yield (
+                        Failure(work.name, work.error)
+                        if work.error
+                        else self._transcript(work.name, segments)
+                    )
                     segments = []
 
     def encode(self, clips: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
@@ -179,7 +197,9 @@ class Recognizer:
         samples = lift_quiet(samples)
         features = fbank(samples)
         output, layers = self.networks.encode(features, listen)
-        return _Encoded(output, voiced_frames(samples), Heard(samples, features, layers, ()) if listen else None)
+        return _Encoded(
+            output, voiced_frames(samples), Heard(samples, features, layers, ()) if listen else None
+        )
 
     def _search(self, works: Sequence[_Work]) -> list[tuple[tuple[Word, ...], Heard | None]]:
         done = [(work.piece, work.encoded.result()) for work in works if work.piece and work.encoded]
@@ -187,7 +207,9 @@ class Recognizer:
         hypotheses = iter(self.decoder.search(spoken) if spoken else ())
         results = []
         for piece, item in done:
-            words = self.decoder.words(next(hypotheses), item.voiced, piece.start) if item.voiced.any() else ()
+            words = (
+                self.decoder.words(next(hypotheses), item.voiced, piece.start) if item.voiced.any() else ()
+            )
             results.append((words, item.heard and replace(item.heard, words=words)))
         return results
 
@@ -199,7 +221,11 @@ class Recognizer:
         ]
         if not (classifier := self.classifier) or not works:
             return segments
-        described = [classifier.describe(heard, work.name) for work, (_, heard) in zip(works, results, strict=True) if heard]
+        described = [
+            classifier.describe(heard, work.name)
+            for work, (_, heard) in zip(works, results, strict=True)
+            if heard
+        ]
         return [
             replace(segment, emotion=classifier.label(chance), negative_probability=round(float(chance), 4))
             for segment, chance in zip(segments, classifier.predict(described), strict=True)
@@ -207,15 +233,21 @@ class Recognizer:
 
     def _transcript(self, name: str, pieces: Sequence[Segment]) -> Transcript:
         """Pieces without words are dropped, and the rest are trimmed to their words."""
-        spoken = [replace(item, start=item.words[0].start, end=item.words[-1].end) for item in pieces if item.words]
+        spoken = [
+            replace(item, start=item.words[0].start, end=item.words[-1].end) for item in pieces if item.words
+        ]
         spoken.sort(key=lambda segment: (segment.start, segment.channel))
         transcript = Transcript(name, max((piece.end for piece in pieces), default=0.0), tuple(spoken))
         if not self.classifier or not pieces:
             return transcript
         counted = spoken or pieces
         chances = [segment.negative_probability or 0.0 for segment in counted]
-        chance = float(np.average(chances, weights=[segment.end - segment.start + 0.01 for segment in counted]))
-        return replace(transcript, emotion=self.classifier.label(chance), negative_probability=round(chance, 4))
+        chance = float(
+            np.average(chances, weights=[segment.end - segment.start + 0.01 for segment in counted])
+        )
+        return replace(
+            transcript, emotion=self.classifier.label(chance), negative_probability=round(chance, 4)
+        )
 
 
 # Filter banks multiply small matrices, for which BLAS threads would only fight the encoder's.

@@ -61,7 +61,9 @@ def split_at_pauses(blocks: Iterable[np.ndarray]) -> Iterator[Piece]:
         return piece
 
     for block in blocks:
-        waiting = [np.concatenate(pair) for pair in zip(waiting, block, strict=True)] if waiting else list(block)
+        waiting = (
+            [np.concatenate(pair) for pair in zip(waiting, block, strict=True)] if waiting else list(block)
+        )
         done = done or [0] * len(block)
         for channel in range(len(block)):
             while len(waiting[channel]) > limit:

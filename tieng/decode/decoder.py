@@ -48,7 +48,12 @@ class Decoder:
         times = word_times([hypothesis.frames[span] for span in spans], voiced)
         sure = confidences(self._evidence(hypothesis, texts, spans), self.confidence).tolist()
         return tuple(
-            Word(restyle(text, self.tone_style), round(offset + start, 2), round(offset + end, 2), round(chance, 3))
+            Word(
+                restyle(text, self.tone_style),
+                round(offset + start, 2),
+                round(offset + end, 2),
+                round(chance, 3),
+            )
             for text, (start, end), chance in zip(texts, times, sure, strict=True)
         )
 

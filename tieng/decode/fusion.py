@@ -27,7 +27,11 @@ class Fusion:
     """Made anew for each batch, which bounds its caches."""
 
     def __init__(
-        self, pieces: Sequence[str], lm: LanguageModel | None, hotwords: Hotwords | None, options: SearchOptions
+        self,
+        pieces: Sequence[str],
+        lm: LanguageModel | None,
+        hotwords: Hotwords | None,
+        options: SearchOptions,
     ) -> None:
         self._pieces, self._lm, self._hotwords = pieces, lm, hotwords
         self._weight = options.lm_weight * math.log(10) if lm else 0.0
@@ -38,7 +42,9 @@ class Fusion:
 
     def advance(self, states: list[int], tokens: list[int]) -> tuple[Sequence[int], Sequence[float]]:
         known, follow = self._arcs.get, self._follow
-        after, gains = zip(*[known(arc) or follow(arc) for arc in zip(states, tokens, strict=True)], strict=True)
+        after, gains = zip(
+            *[known(arc) or follow(arc) for arc in zip(states, tokens, strict=True)], strict=True
+        )
         return after, gains
 
     def finish(self, state: int) -> float:

@@ -15,13 +15,22 @@ class Networks:
 
     def __init__(self, encoder: Path, decoder: Path, joiner: Path, device: str = "cpu") -> None:
         if device == "cuda" and "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
-            raise TiengError("this ONNX Runtime has no CUDA; install onnxruntime-gpu in its place, or use the CPU")
-        self._encoder, self._decoder, self._joiner = _session(encoder, device), _session(decoder), _session(joiner)
+            raise TiengError(
+                "this ONNX Runtime has no CUDA; install onnxruntime-gpu in its place, or use the CPU"
+            )
+        self._encoder, self._decoder, self._joiner = (
+            _session(encoder, device),
+            _session(decoder),
+            _session(joiner),
+        )
         self._features, self._frames = (item.name for item in self._encoder.get_inputs()[:2])
         if len(self._encoder.get_inputs()) > 2:
             raise TiengError(f"{encoder} is a streaming encoder; only non-streaming ones are supported")
         self._outputs = [item.name for item in self._encoder.get_outputs()]
-        self._contexts, self.context = self._decoder.get_inputs()[0].name, self._decoder.get_inputs()[0].shape[1]
+        self._contexts, self.context = (
+            self._decoder.get_inputs()[0].name,
+            self._decoder.get_inputs()[0].shape[1],
+        )
         self._encoded, self._predicted = (item.name for item in self._joiner.get_inputs())
         self._prediction, self._logits = ([s.get_outputs()[0].name] for s in (self._decoder, self._joiner))
         self.units = self._joiner.get_outputs()[0].shape[-1]

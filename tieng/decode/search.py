@@ -78,14 +78,21 @@ def greedy_search(heads: Heads, encoded: Sequence[np.ndarray], banned: Sequence[
             log_probs[places[rows]] = -np.log(np.exp(logits - logits.max(1, keepdims=True)).sum(1))
             _extend(heads, contexts, predicted, live[rows], best[rows])
     found = []
-    for tokens, scores in zip(*(np.split(item, frames.offsets[1:]) for item in (chosen, log_probs)), strict=True):
+    for tokens, scores in zip(
+        *(np.split(item, frames.offsets[1:]) for item in (chosen, log_probs)), strict=True
+    ):
         times = tokens.nonzero()[0]
         found.append(Hypothesis(tokens[times].tolist(), times.tolist(), scores[times].tolist(), scores.sum()))
     return found
 
 
 def beam_search(
-    heads: Heads, encoded: Sequence[np.ndarray], banned: Sequence[int], scorer: Scorer, beam: int, margin: float
+    heads: Heads,
+    encoded: Sequence[np.ndarray],
+    banned: Sequence[int],
+    scorer: Scorer,
+    beam: int,
+    margin: float,
 ) -> list[Iterator[Hypothesis]]:
     """Each utterance's hypotheses, best first. Those more than `margin` below the best are dropped."""
     frames, count = _Frames(encoded), len(encoded)

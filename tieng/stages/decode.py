@@ -76,7 +76,9 @@ def _decode(shard: _Shard) -> list[dict[str, Any]]:
     # Whole files are streamed, so that a long one is never held in memory.
     whole = [item for item in shard.utterances if item.whole and item.channel is None]
     parts = load_utterances(item for item in shard.utterances if not item.whole or item.channel is not None)
-    recordings = chain(((item.name, item.audio) for item in whole), ((item.name, audio) for item, audio in parts))
+    recordings = chain(
+        ((item.name, item.audio) for item in whole), ((item.name, audio) for item, audio in parts)
+    )
     results = _recognizer(shard.model, shard.settings, shard.inputs).transcribe_named(recordings)
     return [(result if isinstance(result, Transcript) else result.blank).to_json() for result in results]
 

@@ -93,13 +93,19 @@ class Experiment:
         changes = record.changes(inputs) if record else []
         if changes and self.checking:
             with self.tentative():
-                raise TiengError(f"{name}/ is out of date: {'; '.join(changes)}. Run with --stage {self.stage}")
+                raise TiengError(
+                    f"{name}/ is out of date: {'; '.join(changes)}. Run with --stage {self.stage}"
+                )
         if changes:
             log.info("redoing %s: %s", name, "; ".join(changes))
         return record is not None and not changes and not redo
 
     def build(
-        self, name: str, inputs: Mapping[str, Any], make: Callable[[Path], dict[str, Any]], redo: bool | None = None
+        self,
+        name: str,
+        inputs: Mapping[str, Any],
+        make: Callable[[Path], dict[str, Any]],
+        redo: bool | None = None,
     ) -> Record:
         """Unless the folder `name` is current, have `make` fill it anew and return its summary."""
         if not self.is_current(name, inputs, self.redo if redo is None else redo):

@@ -27,7 +27,11 @@ def _make(exp: Experiment, output: Path) -> dict[str, Any]:
     from tieng.train.model import build_model
     from tieng.train.objective import Objective
 
-    plan, units, saved = finished(exp).summary, Units.load(exp.folder / "lang"), snapshots(exp.folder / "train")
+    plan, units, saved = (
+        finished(exp).summary,
+        Units.load(exp.folder / "lang"),
+        snapshots(exp.folder / "train"),
+    )
     exp.need("features/dev")
     model = build_model(architecture_of(plan["architecture"]), len(units))
     hardware = choose_hardware(replace(exp.settings.train, device="auto"))

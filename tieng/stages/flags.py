@@ -42,14 +42,20 @@ def read_flags(folder: Path) -> Flags | None:
     try:
         values = json.loads(path.read_text(encoding="utf-8"))
         if (version := values.pop("format")) != FORMAT:
-            raise TiengError(f"{path} has format {version}, and this tieng reads format {FORMAT}; upgrade tieng")
+            raise TiengError(
+                f"{path} has format {version}, and this tieng reads format {FORMAT}; upgrade tieng"
+            )
         return Flags(**values)
     except (ValueError, KeyError, TypeError) as error:
         raise TiengError(f"{path} is damaged ({error!r}); delete it and give all the flags again") from None
 
 
 def update_flags(
-    flags: Flags, data: Mapping[str, Sequence[str]], tests: Sequence[str], init: str | None, changes: Sequence[str]
+    flags: Flags,
+    data: Mapping[str, Sequence[str]],
+    tests: Sequence[str],
+    init: str | None,
+    changes: Sequence[str],
 ) -> tuple[Flags, list[str]]:
     """The flags with this run's on top, and the names of the test sets that it gave.
 
@@ -57,7 +63,9 @@ def update_flags(
     """
     for flag, paths in data.items():
         if paths:
-            located = [_locate(f"--{flag}".replace("_", "-"), path, flag in CORPUS_FLAGS) for path in paths if path]
+            located = [
+                _locate(f"--{flag}".replace("_", "-"), path, flag in CORPUS_FLAGS) for path in paths if path
+            ]
             flags = replace(flags, **{flag: located})  # type: ignore[arg-type]
     if init is not None:
         flags = replace(flags, init=_absolute(init) if Path(init).exists() and init else init or None)

@@ -26,11 +26,15 @@ def _make(exp: Experiment, output: Path) -> dict[str, Any]:
     utterances = read_utterances(exp.folder / "data/train")
     words = Counter(word for utterance in utterances for word in (utterance.text or "").split())
     if not words:
-        raise TiengError("--train has no transcripts; a corpus with emotion labels alone goes to --emotion-train")
+        raise TiengError(
+            "--train has no transcripts; a corpus with emotion labels alone goes to --emotion-train"
+        )
     if exp.flags.init:
         units = read_units(locate_model(exp.flags.init, "train"))
     else:
-        units = (bpe_units if exp.settings.lang.units == "bpe" else syllable_units)(words, exp.settings.lang.size)
+        units = (bpe_units if exp.settings.lang.units == "bpe" else syllable_units)(
+            words, exp.settings.lang.size
+        )
     units.save(output)
     spellings = {word: units.spell(word) for word in sorted(words)}
     with (output / "lexicon.txt").open("w", encoding="utf-8") as lexicon:

@@ -29,7 +29,9 @@ def _make(exp: Experiment, output: Path) -> dict[str, Any]:
     def sentences(name: str) -> Iterator[str]:
         return (utterance.text for utterance in read_utterances(exp.folder / "data" / name) if utterance.text)
 
-    held_out = [name for name in ("dev", *(f"test/{name}" for name in test_sets(exp))) if exp.find(f"data/{name}")]
+    held_out = [
+        name for name in ("dev", *(f"test/{name}" for name in test_sets(exp))) if exp.find(f"data/{name}")
+    ]
     summary = build_lm(
         sentences("train"),
         [Path(path) for path in exp.flags.lm_text],
@@ -45,5 +47,10 @@ def _make(exp: Experiment, output: Path) -> dict[str, Any]:
         if result.in_lm_text:
             listing = f"overlap-{name.replace('/', '-')}.txt"
             (output / listing).write_text("\n".join(result.in_lm_text) + "\n", encoding="utf-8")
-            log.warning("%d sentences of %s are also in the LM's text: see lm/%s", len(result.in_lm_text), name, listing)
+            log.warning(
+                "%d sentences of %s are also in the LM's text: see lm/%s",
+                len(result.in_lm_text),
+                name,
+                listing,
+            )
     return {"syllables": summary.syllables, "ngrams": summary.ngrams}

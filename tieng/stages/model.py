@@ -1,6 +1,7 @@
 """model/: the outputs of the stages, put together as one folder that can be moved."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from tieng.decode.options import SearchOptions
 from tieng.model_folder import EMOTION, LM, read_description
 from tieng.stages.experiment import RECORD_FILE, Experiment, Record
+from tieng.stages.flags import CORPUS_FLAGS, FILE_FLAGS
 from tieng.stages.prepare import is_synthetic
 
 
@@ -18,7 +20,9 @@ def assemble(exp: Experiment) -> Record:
 
 def write_recognizer(exp: Experiment, output: Path) -> None:
     """All of the model but its classifier."""
-    shutil.copytree(exp.folder / "export", output, ignore=shutil.ignore_patterns(RECORD_FILE), dirs_exist_ok=True)
+    shutil.copytree(
+        exp.folder / "export", output, ignore=shutil.ignore_patterns(RECORD_FILE), dirs_exist_ok=True
+    )
     shutil.copy(exp.folder / "lm" / LM, output)
     tuned, decode = exp.need("tune").summary, exp.settings.decode
     styles = (exp.need(f"data/{name}").summary["tone_style"] for name in ("dev", "train"))
@@ -38,12 +42,13 @@ def _make(exp: Experiment, output: Path) -> dict[str, Any]:
     return {}
 
 
+def source_names(paths: Sequence[str]) -> list[str]:
+    """The last two parts of each path, since a model folder may be published."""
+    return ["/".join(Path(path).parts[-2:]) for path in paths]
+
+
 def _provenance(exp: Experiment) -> dict[str, Any]:
-    """Corpora go by the last two parts of their paths, since the folder may be published."""
-    sources = {
-        flag: ["/".join(Path(path).parts[-2:]) for path in getattr(exp.flags, flag)]
-        for flag in ("train", "dev", "lm_text", "noise", "rir", "emotion_train")
-    }
+    sources = {flag: source_names(getattr(exp.flags, flag)) for flag in (*CORPUS_FLAGS, *FILE_FLAGS)}
     train = exp.need("data/train").summary
     return {
         "recipe": Path(exp.flags.recipe).stem,

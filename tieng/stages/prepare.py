@@ -11,11 +11,11 @@ from tieng.atomic import atomic_folder
 from tieng.corpus.layouts import Role
 from tieng.corpus.manifest import read_utterances
 from tieng.corpus.overlap import find_overlap
-from tieng.corpus.split import split_dev
-from tieng.tables import tsv_line
 from tieng.corpus.prepare import prepare_set
+from tieng.corpus.split import split_dev
 from tieng.corpus.summary import SetSummary
 from tieng.stages.experiment import Experiment, Record
+from tieng.tables import tsv_line
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,9 @@ SYNTHETIC = "data/synthetic"
 def run(exp: Experiment) -> None:
     train, dev = exp.flags.train, exp.flags.dev
     if is_synthetic(exp):
-        exp.build(SYNTHETIC, {"data.synthesize": exp.settings.data.synthesize}, lambda out: _synthesize(exp, out))
+        exp.build(
+            SYNTHETIC, {"data.synthesize": exp.settings.data.synthesize}, lambda out: _synthesize(exp, out)
+        )
         train, dev = [str(exp.folder / SYNTHETIC / "train")], dev or [str(exp.folder / SYNTHETIC / "dev")]
     if dev:
         _prepare(exp, "data/train", train, "train", exp.redo)
@@ -67,7 +69,12 @@ def _prepare(exp: Experiment, name: str, paths: Sequence[str], role: Role, redo:
 
     def make(output: Path) -> dict[str, Any]:
         summary = prepare_set(
-            paths, output, role=role, emotion_names=data.emotions, executor=exp.executor, max_seconds=data.max_seconds
+            paths,
+            output,
+            role=role,
+            emotion_names=data.emotions,
+            executor=exp.executor,
+            max_seconds=data.max_seconds,
         )
         return _describe(name, output, summary)
 
@@ -109,7 +116,9 @@ def _report_overlap(exp: Experiment, held_out: Sequence[str], output: Path) -> d
         overlap = find_overlap([exp.folder / "data/train"], exp.folder / name)
         rows += [(name, kind, item) for kind, items in asdict(overlap).items() for item in items]
         if overlap.audio or overlap.sentences:
-            message = "%s shares %d recordings and %d sentences with the training set: see data/overlap/shared.tsv"
+            message = (
+                "%s shares %d recordings and %d sentences with the training set: see data/overlap/shared.tsv"
+            )
             log.warning(message, name, len(overlap.audio), len(overlap.sentences))
     (output / "shared.tsv").write_text("".join(map(tsv_line, rows)), encoding="utf-8")
     return {}

@@ -31,7 +31,11 @@ def run_recipe(stages: Sequence[str], given: Namespace) -> None:
     with _lock(exp.folder), exp.executor:
         exp.flags.save(exp.folder)
         for number, name in enumerate(stages[: last + 1]):
-            exp.stage, exp.checking, exp.redo = name, number < first, number == first and given.stage is not None
+            exp.stage, exp.checking, exp.redo = (
+                name,
+                number < first,
+                number == first and given.stage is not None,
+            )
             stage = importlib.import_module(f"tieng.stages.{name}")
             if exp.checking:
                 with suppress(NotBuilt):  # whichever stage needs the output will say so
@@ -75,7 +79,9 @@ def _open_experiment(given: Namespace) -> Experiment:
     # Stages replace folders such as data/ and lang/ whole, so they must be the experiment's own.
     taken = [path.name for path in folder.glob("[!.]*") if path.is_dir() and path.name != "log"]
     if taken and not earlier and not any(folder.glob(f"data/*/{RECORD_FILE}")):
-        raise TiengError(f"{folder} is not an experiment and holds {min(taken)}; give --exp a new or empty folder")
+        raise TiengError(
+            f"{folder} is not an experiment and holds {min(taken)}; give --exp a new or empty folder"
+        )
     flags = earlier or Flags(default)
     if given.recipe:
         is_file = given.recipe.endswith((".yaml", ".yml"))

@@ -15,7 +15,9 @@ from tieng.stages.prepare import is_synthetic
 log = logging.getLogger(__name__)
 
 RESULTS, REPORT, SUMMARY = "results.json", "report.html", "summary.txt"
-SYNTHETIC_NOTE = "The demo trains and tests on synthetic speech (eSpeak NG). Its figures say nothing of real voices."
+SYNTHETIC_NOTE = (
+    "The demo trains and tests on synthetic speech (eSpeak NG). Its figures say nothing of real voices."
+)
 
 
 def run(exp: Experiment) -> None:
@@ -23,7 +25,9 @@ def run(exp: Experiment) -> None:
         return
     sets = [name for name in decoded_sets(exp) if (exp.folder / "data/test" / name / LABELS).exists()]
     inputs = {f"decode/{name}": exp.need(f"decode/{name}").id for name in sets}
-    exp.build("score", inputs, lambda out: _make(exp, sets, out), exp.redo or not (exp.folder / RESULTS).exists())
+    exp.build(
+        "score", inputs, lambda out: _make(exp, sets, out), exp.redo or not (exp.folder / RESULTS).exists()
+    )
     print((exp.folder / "score" / SUMMARY).read_text(encoding="utf-8"))
     if sets:
         print(f"Results: {exp.folder / RESULTS}\nReport: {exp.folder / REPORT}")
@@ -35,10 +39,14 @@ def _make(exp: Experiment, sets: list[str], output: Path) -> dict[str, Any]:
     from tieng.score.summary import summary
 
     tests, note = exp.folder / "data/test", SYNTHETIC_NOTE if is_synthetic(exp) else None
-    scores = {name: score_files(tests / name / LABELS, exp.folder / "decode" / name / HYPOTHESIS) for name in sets}
+    scores = {
+        name: score_files(tests / name / LABELS, exp.folder / "decode" / name / HYPOTHESIS) for name in sets
+    }
     write_json(exp.folder / RESULTS, {name: result.to_json() for name, result in scores.items()})
     parts = [f"== {name} ==\n{summary(result)}" for name, result in scores.items()]
-    text = "\n".join([*parts, note or ""] if parts else ["No test set has labels, so there is nothing to score."])
+    text = "\n".join(
+        [*parts, note or ""] if parts else ["No test set has labels, so there is nothing to score."]
+    )
     (output / SUMMARY).write_text(text, encoding="utf-8")
     (exp.folder / REPORT).unlink(missing_ok=True)
     if scores:

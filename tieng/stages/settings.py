@@ -37,10 +37,10 @@ class LangSettings:
 
 @dataclass(frozen=True)
 class LmSettings:
-    order: int = within(4, 2, 6)
-    prune: tuple[int, ...] = within((0, 0, 0, 1), 0, 1000)
-    transcript_repeats: int = within(3, 1, 1000)
-    max_words: int = within(20_000, 0, 10_000_000)
+    order: int = within(5, 2, 6)
+    prune: tuple[int, ...] = within((0, 0, 0, 1, 1), 0, 1000)
+    transcript_repeats: int = within(4, 1, 1000)
+    max_words: int = within(5000, 0, 10_000_000)
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,9 @@ def load_settings(recipe: str, changes: Mapping[str, str]) -> Settings:
             values[section] = _expand(section, value)
             continue
         if section == "model" and values.get(section) is None:
-            raise TiengError(f"this recipe chooses the model's size itself; give --set model=cpu before {name}")
+            raise TiengError(
+                f"this recipe chooses the model's size itself; give --set model=cpu before {name}"
+            )
         target = values
         for key in (section, *path[:-1]):
             if not isinstance(target.get(key), dict):
@@ -151,7 +153,9 @@ def _convert(hint: Any, value: Any, name: str) -> Any:
         return _convert_section(hint, value, f"{name}." if name else "")
     if origin is tuple:
         items = value.replace(",", " ").split() if isinstance(value, str) else value
-        return tuple(_convert(arguments[0], item, name) for item in (items if isinstance(items, list) else [items]))
+        return tuple(
+            _convert(arguments[0], item, name) for item in (items if isinstance(items, list) else [items])
+        )
     if origin is dict and isinstance(value, dict):
         return {str(key): _convert(arguments[1], item, f"{name}.{key}") for key, item in value.items()}
     if origin is Literal:

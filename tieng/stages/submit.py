@@ -22,7 +22,9 @@ def run(exp: Experiment) -> None:
     print(f"Model: {exp.folder / 'model'}")
     for file in made.summary["files"]:
         print(f"Submission: {exp.folder / 'submission' / file}")
-    if unread := [file for name in exp.given_tests or records for file in records[name].summary["unreadable"]]:
+    if unread := [
+        file for name in exp.given_tests or records for file in records[name].summary["unreadable"]
+    ]:
         raise TiengError(
             f"the submission is written, but these test files could not be read and have no text: {some(unread)}. "
             f"See left_out.tsv under {exp.folder / 'data/test'}"

@@ -15,6 +15,7 @@ from tieng.hub import locate_model
 from tieng.model_folder import find_weights, read_description
 from tieng.stages.experiment import UNCHECKED, Experiment, NotBuilt, Record
 from tieng.stages.flags import read_flags
+from tieng.stages.model import source_names
 from tieng.stages.runner import stage_log
 from tieng.stages.settings import architecture_of, load_settings, named_architecture
 from tieng.text.units import Units
@@ -26,8 +27,9 @@ log = logging.getLogger(__name__)
 FREE_SETTINGS = ("train.checkpoint_minutes", "train.device", "train.precision")
 # On a GPU, the model for corpora of up to so many hours.
 SIZES = ((50, "cpu"), (500, "small"), (5000, "medium"), (float("inf"), "large"))
-CPU_BATCH_SECONDS, GPU_BATCH_SECONDS_PER_GB, MAX_GPU_BATCH_SECONDS = 60, 15, 600
-FRESH_LR, FINE_TUNING_LR = 0.035, 0.0045
+SHORT_CPU_MINUTES = 120  # with less, the larger model would hear the corpus too few times
+CPU_BATCH_SECONDS, GPU_BATCH_SECONDS_PER_GB, MAX_GPU_BATCH_SECONDS = 50, 15, 600
+FRESH_LR, FINE_TUNING_LR = 0.05, 0.0045
 
 
 def run(exp: Experiment) -> None:
@@ -66,7 +68,9 @@ def finished(exp: Experiment) -> Record:
 
 
 def _inputs(exp: Experiment) -> dict[str, Any]:
-    settings = exp.section("train") | exp.section("augment") | ({} if exp.flags.init else exp.section("model"))
+    settings = (
+        exp.section("train") | exp.section("augment") | ({} if exp.flags.init else exp.section("model"))
+    )
     if exp.settings.train.minutes:
         del settings["train.epochs"]
     return {
@@ -98,17 +102,19 @@ def _plan(exp: Experiment) -> dict[str, Any]:
     if exp.flags.init:
         architecture, _ = _pretrained(exp)
         built_from = read_description(locate_model(exp.flags.init, "train")).built_from
-        name = Path(exp.flags.init)
-        start = {"name": "/".join(name.parts[-2:]), "built_from": built_from or None}
+        start = {"name": source_names([exp.flags.init])[0], "built_from": built_from or None}
         log.info("fine-tuning %s", exp.flags.init)
     else:
-        size = next(name for limit, name in SIZES if hours <= limit or not gigabytes)
+        on_cpu = "mini" if options.minutes and options.minutes < SHORT_CPU_MINUTES else "cpu"
+        size = next(name for limit, name in SIZES if hours <= limit) if gigabytes else on_cpu
         architecture = exp.settings.model or named_architecture(size)
         log.info("starting from random weights" + ("" if exp.settings.model else f", at the size '{size}'"))
         if not exp.settings.closed_track and exp.flags.train:
             log.info("where the rules allow a pretrained model, --init gipformer is far better than this")
     # A small corpus needs small batches, or it gets too few steps.
-    on_gpu = min(GPU_BATCH_SECONDS_PER_GB * gigabytes, MAX_GPU_BATCH_SECONDS, max(30 * hours, CPU_BATCH_SECONDS))
+    on_gpu = min(
+        GPU_BATCH_SECONDS_PER_GB * gigabytes, MAX_GPU_BATCH_SECONDS, max(30 * hours, CPU_BATCH_SECONDS)
+    )
     return {
         "architecture": asdict(architecture),
         "batch_seconds": options.batch_seconds or round(on_gpu or CPU_BATCH_SECONDS),

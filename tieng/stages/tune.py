@@ -38,12 +38,18 @@ def _make(exp: Experiment, output: Path) -> dict[str, Any]:
     from tieng.recognizer import Recognizer
 
     options = asdict(exp.settings.decode) | {"hotwords": None}
-    recognizer = Recognizer.load(exp.folder / "export", lm=exp.folder / "lm" / LM, threads=exp.executor.jobs, **options)
+    recognizer = Recognizer.load(
+        exp.folder / "export", lm=exp.folder / "lm" / LM, threads=exp.executor.jobs, **options
+    )
     utterances = [utterance for utterance in read_utterances(exp.folder / "data/dev") if utterance.text]
     utterances = utterances[:: 1 + int(sum(utterance.duration for utterance in utterances) / MAX_SECONDS)]
     loaded, again = tee(item for item in load_utterances(utterances) if not isinstance(item[1], AudioError))
-    encoded = tqdm(recognizer.encode(samples for _, samples in loaded), "encode", len(utterances), disable=None)
-    examples = [Example(pieces, str(item.text).split()) for pieces, (item, _) in zip(encoded, again, strict=True)]
+    encoded = tqdm(
+        recognizer.encode(samples for _, samples in loaded), "encode", len(utterances), disable=None
+    )
+    examples = [
+        Example(pieces, str(item.text).split()) for pieces, (item, _) in zip(encoded, again, strict=True)
+    ]
     tuned = tune(recognizer.decoder, examples)
     message = "dev SyER %.1f%% without the LM, %.1f%% at LM weight %.2f and word bonus %.2f"
     log.info(message, 100 * tuned.syer_without_lm, 100 * tuned.syer, tuned.lm_weight, tuned.word_bonus)

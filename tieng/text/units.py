@@ -74,7 +74,9 @@ class Units:
     def spell(self, word: str) -> tuple[int, ...] | None:
         """A word's tokens, or None if it has a letter that the table lacks."""
         if word not in self._spellings:
-            self._spellings[word] = self._spell_bpe(word, self._style) if self.bpe else self._spell_parts(word)
+            self._spellings[word] = (
+                self._spell_bpe(word, self._style) if self.bpe else self._spell_parts(word)
+            )
         return self._spellings[word]
 
     def encode(self, text: str) -> list[int]:

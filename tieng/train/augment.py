@@ -25,7 +25,9 @@ MEAN_MASK_FRAMES = 12
 
 
 class Augmenter:
-    def __init__(self, options: Augmentation, noises: Sequence[Path] = (), rooms: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, options: Augmentation, noises: Sequence[Path] = (), rooms: Sequence[Path] = ()
+    ) -> None:
         self.options = options
         rng = np.random.default_rng(0)
         self.noises: list[np.ndarray] = []
@@ -36,7 +38,9 @@ class Augmenter:
             self.noises += [np.exp(fbank(generated_noise(rng, 4 * SAMPLE_RATE))) for _ in range(GENERATED)]
         if options.reverb:
             responses = [load_audio(path) for path in _spread(rooms)]
-            self.rooms = [_smear(room) for room in responses or [simulated_room(rng) for _ in range(GENERATED)]]
+            self.rooms = [
+                _smear(room) for room in responses or [simulated_room(rng) for _ in range(GENERATED)]
+            ]
 
     def perturb(
         self, features: np.ndarray, tempo: float, others: Sequence[np.ndarray], rng: np.random.Generator

@@ -142,7 +142,9 @@ def _attention_weights(module: nn.Module, x: Tensor, layout: Layout) -> Tensor:
     sizes = [module.query_head_dim, module.query_head_dim, module.pos_head_dim]
     query, key, probe = (
         part.reshape(batch, time, heads, size)
-        for part, size in zip(module.in_proj(x).split([heads * size for size in sizes], 2), sizes, strict=True)
+        for part, size in zip(
+            module.in_proj(x).split([heads * size for size in sizes], 2), sizes, strict=True
+        )
     )
     positions = module.linear_pos(layout.positions).view(-1, heads, module.pos_head_dim).permute(1, 2, 0)
     by_offset = probe.transpose(1, 2) @ positions  # (N, H, T, 2T)

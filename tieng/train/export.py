@@ -13,9 +13,9 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 from zipformer.modules.model import OnnxDecoderWrapper, OnnxJoinerWrapper
 
+from tieng.audio.fbank import MEL_BINS
 from tieng.model_folder import DECODER, ENCODER_FLOAT, ENCODER_INT8, JOINER, WEIGHTS
 from tieng.train.encoder import Encoder
-from tieng.audio.fbank import MEL_BINS
 
 OPSET = 17
 LEVELS = onnxruntime.GraphOptimizationLevel
@@ -60,7 +60,9 @@ def export_heads(model: Any, folder: Path) -> None:
         {"context_size": context, "vocab_size": model.vocab_size},
     )
     inputs = {"encoder_out": torch.zeros(2, dim), "decoder_out": torch.zeros(2, dim)}
-    _export(OnnxJoinerWrapper(model.joiner.output_linear), folder / JOINER, inputs, ["logit"], {"joiner_dim": dim})
+    _export(
+        OnnxJoinerWrapper(model.joiner.output_linear), folder / JOINER, inputs, ["logit"], {"joiner_dim": dim}
+    )
 
 
 def _export(

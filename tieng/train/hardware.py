@@ -55,7 +55,9 @@ def choose_hardware(options: TrainOptions) -> Hardware:
     """Under torchrun, this also joins the other processes."""
     cuda = gpu_gigabytes(options) > 0
     if options.device == "cuda" and not cuda:
-        raise TiengError("train.device is cuda, but PyTorch finds no GPU; check nvidia-smi, or set it to auto")
+        raise TiengError(
+            "train.device is cuda, but PyTorch finds no GPU; check nvidia-smi, or set it to auto"
+        )
     if cuda:
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         if device.index >= torch.cuda.device_count():

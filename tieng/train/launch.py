@@ -26,7 +26,9 @@ def launch(module: str, arguments: Sequence[str], processes: int) -> None:
     except SignalException:
         raise KeyboardInterrupt from None
     except ChildFailedError:
-        raise TiengError("a training process failed, as told above; the same command resumes the run") from None
+        raise TiengError(
+            "a training process failed, as told above; the same command resumes the run"
+        ) from None
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

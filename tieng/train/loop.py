@@ -16,6 +16,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from tieng.atomic import atomic_file, write_json
+from tieng.audio.fbank import MEL_BINS
 from tieng.corpus.manifest import read_cuts
 from tieng.text.units import Units
 from tieng.train import checkpoint, loss
@@ -23,8 +24,7 @@ from tieng.train.augment import Augmenter
 from tieng.train.batches import MAX_JOINED_FRAMES, Position, Stream, collate
 from tieng.train.evaluate import error_rate, find_suspects, plain_batches
 from tieng.train.hardware import choose_hardware
-from tieng.audio.fbank import MEL_BINS
-from tieng.train.model import build_model
+from tieng.train.model import build_model, initialise
 from tieng.train.objective import Objective
 from tieng.train.options import Architecture, Augmentation, TrainOptions
 from tieng.train.step import Stepper
@@ -36,6 +36,7 @@ CURVE_POINTS, DEV_POINTS = 200, 10
 # Transcripts are checked once this share of the budget is spent, if the model has heard them often enough.
 CLEAN_SHARE, CLEAN_EPOCHS = 0.25, 4
 REHEARSAL_TOKENS_PER_SECOND = 14
+INITIALISING_CUTS = 12
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class Trainer:
         self.model = build_model(job.architecture, len(job.units))
         if weights is not None:
             self.model.load_state_dict(weights)
+        elif not job.fine_tuning:
+            cuts = read_cuts(job.train).subset(first=INITIALISING_CUTS)
+            initialise(
+                self.model, torch.as_tensor(np.concatenate([cut.load_features() for cut in cuts]))[None]
+            )
         self.objective = Objective(self.model, options, self.hardware.bf16).to(self.hardware.device)
         self.stepper = Stepper(self.objective, self.hardware, options.lr, job.fine_tuning)
         self.progress = checkpoint.resume(job.output, self.model, self.stepper.optimizer)
@@ -84,7 +90,9 @@ class Trainer:
         """Train to the end of the budget. After Ctrl-C or SIGTERM, save and raise KeyboardInterrupt."""
         progress = self.progress
         size = sum(parameter.numel() for parameter in self.model.parameters()) / 1e6
-        log.info("training %.1fM parameters on %s, with the %s loss", size, self.hardware, loss.implementation())
+        log.info(
+            "training %.1fM parameters on %s, with the %s loss", size, self.hardware, loss.implementation()
+        )
         if progress.step:
             log.info("resuming at step %d, %.0f%% through the budget", progress.step, 100 * progress.share)
         else:
@@ -107,20 +115,26 @@ class Trainer:
 
     def _spend_budget(self, bar: tqdm, signals: list[int]) -> None:
         progress, options, batches = self.progress, self.options, self._batches()
-        board = SummaryWriter(self.job.output / "tensorboard", purge_step=progress.step) if self.leader else None
+        board = (
+            SummaryWriter(self.job.output / "tensorboard", purge_step=progress.step) if self.leader else None
+        )
         began, saved = time.monotonic() - progress.wall_seconds, progress.wall_seconds
         while progress.share < 1:
             batch, before = next(batches), progress.share
             if (value := self.stepper(batch, before)) is not None:
                 self.losses.append(value)
-            reports = self.hardware.gather([*batch.position, batch.seconds, time.monotonic() - began, len(signals)])
+            reports = self.hardware.gather(
+                [*batch.position, batch.seconds, time.monotonic() - began, len(signals)]
+            )
             epochs, numbers, seconds, clocks, stops = zip(*reports, strict=True)
             progress.step += 1
             progress.position = (int(epochs[-1]), int(numbers[-1]) + 1)
             progress.audio_seconds += sum(seconds)
             progress.wall_seconds = clocks[0]
             heard = progress.audio_seconds / self.job.corpus_seconds
-            progress.share = min(1, clocks[0] / 60 / options.minutes if options.minutes else heard / options.epochs)
+            progress.share = min(
+                1, clocks[0] / 60 / options.minutes if options.minutes else heard / options.epochs
+            )
             if options.clean and progress.excluded is None and progress.share >= CLEAN_SHARE:
                 progress.excluded = self._clean() if heard >= CLEAN_EPOCHS else []
                 batches = self._batches()
@@ -154,7 +168,10 @@ class Trainer:
             batches = plain_batches(job.dev, job.units, self.stream.batch_seconds)
             dev_error = error_rate(self.objective, batches, job.units)
             board.add_scalar("dev/syer", dev_error, progress.step)
-            epoch, speed = progress.audio_seconds / job.corpus_seconds, progress.audio_seconds / progress.wall_seconds
+            epoch, speed = (
+                progress.audio_seconds / job.corpus_seconds,
+                progress.audio_seconds / progress.wall_seconds,
+            )
             message = "step %d, epoch %.1f, %.0fx real time: loss %.3f, dev SyER %.1f%% (greedy)"
             log.info(message, progress.step, epoch, speed, mean, 100 * dev_error)
         progress.curve.append({"step": progress.step, "loss": mean, "dev_error": dev_error})

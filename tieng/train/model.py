@@ -1,6 +1,7 @@
 """icefall's Zipformer transducer, built from an Architecture."""
 
 import os
+import re
 from typing import Any
 
 import torch
@@ -10,7 +11,6 @@ from zipformer.modules.subsampling import Conv2dSubsampling
 from tieng.audio.fbank import MEL_BINS
 from tieng.train.options import Architecture
 
-TYPICAL_LOG_MEL = -7.0
 BYPASS_RANGE = (0.2, 1.0)
 LOG_SCALE_RANGE = (-1.5, 1.5)
 
@@ -43,17 +43,39 @@ def build_model(architecture: Architecture, units: int) -> AsrModel:
         vocab_size=units,
     )
     model.encoder_embed = Conv2dSubsampling(MEL_BINS, architecture.dim[0], *architecture.front_channels)
-    # Start where icefall's warm-up would take these: the first layer centred, and little bypassed.
-    first = model.encoder_embed.conv[0]
-    with torch.no_grad():
-        first.weight *= 0.5
-        first.bias.copy_(1 - TYPICAL_LOG_MEL * first.weight.sum((1, 2, 3)))
+    for name, parameter in model.named_parameters():
+        if re.search(r"layers\.\d+\.bypass_scale", name):  # icefall keeps it, but nothing reads it
+            parameter.requires_grad_(False)
+    return model
+
+
+@torch.no_grad()
+def initialise(model: AsrModel, features: torch.Tensor) -> None:
+    """Put a new model where icefall's Balancers take thousands of steps to bring it.
+
+    Each layer of the front end is centred and scaled on `features` (N, T, 80), which hold no padding.
+    """
     for name, parameter in model.named_parameters():
         if name.endswith("bypass_scale"):
-            torch.nn.init.constant_(parameter, 0.9)
-            # icefall's layers each carry one more scale, which nothing reads.
-            parameter.requires_grad_(not name.split(".")[-2].isdigit())
-    return model
+            parameter.fill_(0.9)
+        elif name.endswith("_proj.weight") and re.search("out_proj|simple|joiner", name):
+            parameter *= 3
+        elif re.search(r"feed_forward\d\.in_proj\.bias", name):
+            parameter += 2  # nearer to the bend of SwooshL, which is at 4
+
+    front, x = model.encoder_embed, features[:, None]
+    for module in front.conv:
+        if isinstance(module, torch.nn.Conv2d):
+            _standardise(module, module(x).movedim(1, 0), *((1, 1) if x.size(1) == 1 else (0.5, 1.5)))
+        x = module(x)
+    _standardise(front.out, front.out(x.transpose(1, 2).flatten(2)).movedim(2, 0), 0, 1)
+
+
+def _standardise(layer: torch.nn.Module, output: torch.Tensor, mean: float, deviation: float) -> None:
+    """Rescale a layer so that each channel of its `output` (C, ...) gets this mean and deviation."""
+    scale = deviation / output.flatten(1).std(1).clamp(min=0.01)
+    layer.weight *= scale.view(-1, *[1] * (layer.weight.dim() - 1))
+    layer.bias.copy_((layer.bias - output.flatten(1).mean(1)) * scale + mean)
 
 
 def bounded_parameters(model: AsrModel) -> list[tuple[list[torch.Tensor], tuple[float, float]]]:

@@ -9,6 +9,8 @@ from tieng.train.batches import Batch
 from tieng.train.encoder import Encoder
 from tieng.train.options import TrainOptions
 
+FIRST_TRANSDUCER_WEIGHT = 0.02
+
 
 class Objective(nn.Module):
     def __init__(self, model: nn.Module, options: TrainOptions, bf16: bool) -> None:
@@ -25,6 +27,7 @@ class Objective(nn.Module):
         """Each utterance's loss to minimise, and its pruned transducer loss alone.
 
         While `warmth` is below 1, the pruned loss counts for less: its ranges are still guesswork.
+        CTC leads then too, since a transducer's first lesson is to guess the text without listening.
         """
         model, tokens, lengths = self.model, batch.tokens, batch.lengths
         encoded, frames = self.encode(batch.features, batch.frames)
@@ -39,6 +42,7 @@ class Objective(nn.Module):
         pruned = loss.pruned_loss(logits.float(), ranges, tokens, frames, lengths)
         total = (1 - 0.5 * warmth) * simple + (0.1 + 0.9 * warmth) * pruned
         if model.use_ctc:
+            total = total * (FIRST_TRANSDUCER_WEIGHT + (1 - FIRST_TRANSDUCER_WEIGHT) * warmth**2)
             scores = model.ctc_output[1:](encoded)  # (N, T, V), past the head's dropout
             ctc = functional.ctc_loss(
                 scores.transpose(0, 1), tokens, frames, lengths, reduction="none", zero_infinity=True

@@ -29,7 +29,9 @@ class Architecture:
     def __post_init__(self) -> None:
         stacks = (self.downsampling, self.layers, self.dim, self.feedforward, self.heads, self.kernel)
         if len({len(entries) for entries in stacks}) != 1 or not self.layers:
-            raise ValueError("downsampling, layers, dim, feedforward, heads and kernel need one entry a stack")
+            raise ValueError(
+                "downsampling, layers, dim, feedforward, heads and kernel need one entry a stack"
+            )
         if len(self.front_channels) != 3:
             raise ValueError("front_channels needs three entries")
         if any(kernel % 2 == 0 for kernel in self.kernel) or self.decoder_dim % 4 or self.position_dim % 2:
@@ -65,7 +67,7 @@ class TrainOptions:
     batch_seconds: float | None = within(None, 1, 100_000)
     lr: float | None = within(None, 1e-6, 1)
     dropout: float = within(0.1, 0, 0.9)
-    ctc_weight: float = within(0.3, 0, 10)
+    ctc_weight: float = within(0.5, 0, 10)
     consistency_weight: float = within(0.0, 0, 10)
     prune_range: int = within(4, 2, 32)
     clean: bool = False

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 WARMUP_SHARE = 0.02  # of the budget, over which the rate rises; it then falls in a line
 FINAL_RATE = 0.02  # as a share of the peak
-PRUNED_WARMUP_SHARE = 0.1
+TRANSDUCER_WARMUP_SHARE = 0.2
 MAX_BAD_BATCHES = 5  # in a row
 
 
@@ -43,7 +43,7 @@ class Stepper:
         torch.manual_seed(random.getrandbits(63))
         if not self.objective.training:
             self.objective.train()
-        warmth = 1 if self.fine_tuning else min(1, share / PRUNED_WARMUP_SHARE)
+        warmth = 1 if self.fine_tuning else min(1, share / TRANSDUCER_WARMUP_SHARE)
         self.optimizer.zero_grad()
         total, pruned = self.network(batch.to(self.hardware.device), warmth)
         total.sum().backward()

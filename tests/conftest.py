@@ -1,0 +1,65 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tieng.audio.load import find_audio
+from tieng.corpus.synthetic import synthesize_corpus
+from tieng.recognizer import Recognizer
+
+ROOT = Path(__file__).parents[1]
+# Small enough to train in seconds; it learns nothing.
+MICRO_RECIPE = """
+lang: {size: 200}
+lm: {order: 2}
+model: {front_channels: [2, 4, 8], downsampling: [1, 2], layers: [1, 1], dim: [16, 24], feedforward: [32, 32],
+  heads: [2, 2], kernel: [3, 3], query_dim: 4, value_dim: 4, decoder_dim: 16, joiner_dim: 16}
+augment: {tempo: 0.1, gain_db: 5, time_mask: 0.1, join: 0.3}
+train: {epochs: 2, batch_seconds: 9, checkpoint_minutes: 0, device: cpu}
+decode: {beam: 2}
+emotion: {copies: 0, folds: 2}
+"""
+
+
+@pytest.fixture(scope="session")
+def speech(tmp_path_factory):
+    """Synthetic train, dev and test folders, and recipe.yaml, under an awkward name."""
+    folder = tmp_path_factory.mktemp("speech") / "tiếng nói"
+    synthesize_corpus(folder, train=44, dev=4, test=8, seed=1, jobs=1)
+    (folder / "recipe.yaml").write_text(MICRO_RECIPE)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def clips(speech):
+    return find_audio(speech / "test")
+
+
+@pytest.fixture(scope="session")
+def starter():
+    return Recognizer.load("starter")
+
+
+@pytest.fixture(scope="session")
+def run_sh(speech):
+    """Calls run.sh from another folder. With `wait=False`, gives the running process."""
+
+    def run(exp, *flags, wait=True, status=0):
+        command = [ROOT / "run.sh", "--exp", exp, "--nj", "1", *map(str, flags)]
+        options = {"cwd": speech, "text": True, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        if not wait:
+            return subprocess.Popen(command, **options)
+        done = subprocess.run(command, **options)
+        assert done.returncode == status and "Traceback" not in done.stdout, done.stdout
+        return done.stdout
+
+    run.data = ("--recipe", "recipe.yaml", "--train", "train", "--dev", "dev", "--test", "test")
+    return run
+
+
+@pytest.fixture(scope="session")
+def experiment(run_sh, tmp_path_factory):
+    """One unbroken run through all the stages. Tests that change it work on a copy."""
+    folder = tmp_path_factory.mktemp("exp") / "thí nghiệm"
+    run_sh(folder, *run_sh.data)
+    return folder

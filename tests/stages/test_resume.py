@@ -1,0 +1,62 @@
+"""Real signals, sent to real runs."""
+
+import shutil
+import signal
+import time
+
+import pytest
+import torch
+from filelock import FileLock
+
+
+@pytest.fixture
+def untrained(experiment, tmp_path):
+    return shutil.copytree(
+        experiment, tmp_path / "exp", ignore=lambda at, _: ["train"] * (at == str(experiment))
+    )
+
+
+def saved(exp):
+    return torch.load(exp / "train/checkpoint.pt", weights_only=True)
+
+
+def interrupt(run_sh, exp, step, number, *flags):
+    process = run_sh(exp, "--stop-stage", "train", *flags, wait=False)
+    while not (exp / "train/checkpoint.pt").exists() or saved(exp)["progress"]["step"] < step:
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.005)
+    process.send_signal(number)
+    output = process.communicate()[0]  # ends only when every worker has let go of the pipe
+    assert saved(exp)["progress"]["share"] < 1 and "Traceback" not in output
+    return process.returncode, output
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(saved(first)["model"], saved(second)["model"], rtol=0, atol=0)
+
+
+def test_kills_and_sigterm_lead_to_the_same_weights(untrained, experiment, run_sh):
+    steps = saved(experiment)["progress"]["step"]
+    assert interrupt(run_sh, untrained, 1, signal.SIGKILL)[0] == -signal.SIGKILL
+    assert saved(untrained)["progress"]["position"][0] == 0
+    status, output = interrupt(run_sh, untrained, saved(untrained)["progress"]["step"] + 1, signal.SIGTERM)
+    assert status == 130 and "saved at step" in output
+    interrupt(
+        run_sh, untrained, max(steps // 2 + 2, saved(untrained)["progress"]["step"] + 1), signal.SIGKILL
+    )
+    assert "resuming" in run_sh(untrained, "--stop-stage", "train")
+    assert_same_weights(untrained, experiment)
+
+
+def test_two_processes_resume_to_the_same_weights(untrained, run_sh, tmp_path):
+    unbroken = shutil.copytree(untrained, tmp_path / "unbroken")
+    flags = ("--gpus", "2", "--set", "train.epochs=3", "--set", "train.batch_seconds=10")
+    assert "on 2 x" in run_sh(unbroken, "--stop-stage", "train", *flags)
+    interrupt(run_sh, untrained, 2, signal.SIGKILL, *flags)
+    run_sh(untrained, "--stop-stage", "train", *flags)
+    assert_same_weights(untrained, unbroken)
+
+
+def test_two_runs_cannot_share_a_folder(untrained, run_sh):
+    with FileLock(untrained / ".lock"):
+        assert "another run" in run_sh(untrained, status=1)

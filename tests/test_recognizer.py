@@ -1,0 +1,115 @@
+"""The starter model on synthetic speech, which it hears imperfectly but repeatably."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import sherpa_onnx
+import soundfile
+
+from tieng import Recognizer, TiengError
+from tieng.audio.load import load_audio
+from tieng.hub import STARTER
+from tieng.score.align import count_errors
+from tieng.transcript import Failure
+
+
+def test_results_do_not_depend_on_the_batch(starter, clips):
+    together = list(starter.transcribe_many([*clips, clips[0].with_name("missing.wav")] * 9))
+    assert isinstance(together[len(clips)], Failure) and together[0].text
+    alone = [starter.transcribe(clip).text for clip in clips]
+    assert [result.text for result in together if not isinstance(result, Failure)] == alone * 9
+
+
+def test_sherpa_onnx_gives_the_same_greedy_text(clips):
+    files = {part: str(STARTER / f"{part}.onnx") for part in ("decoder", "joiner")}
+    peer = sherpa_onnx.OfflineRecognizer.from_transducer(
+        encoder=str(STARTER / "encoder.int8.onnx"), tokens=str(STARTER / "tokens.txt"), **files
+    )
+    ours, pairs = Recognizer.load("starter", method="greedy"), []
+    for clip in clips:
+        stream = peer.create_stream()
+        stream.accept_waveform(16000, load_audio(clip))
+        peer.decode_stream(stream)
+        [[encoded]] = ours.encode([load_audio(clip)])
+        tokens = ours.decoder.search([encoded])[0].tokens
+        pairs.append(
+            (
+                "".join(ours.decoder.units.pieces[token] for token in tokens).replace("▁", " ").split(),
+                stream.result.text.split(),
+            )
+        )
+    # The two filter banks differ in their last digits, which int8 can turn into a rare other word.
+    assert sum(len(words) for words, _ in pairs) > 20 and count_errors(*zip(*pairs, strict=True)).rate < 0.06
+
+
+def test_a_long_call_keeps_each_side_and_its_times(starter, clips, tmp_path):
+    call, turns = np.zeros((16000 * 64, 2), np.float32), []
+    for index, samples in enumerate(map(load_audio, clips)):
+        call[index * 128000 :][: len(samples), index % 2] = samples
+        turns.append((1 + index % 2, 8 * index, 8 * index + len(samples) / 16000))
+    soundfile.write(tmp_path / "call.wav", call, 16000)
+    result = starter.transcribe(tmp_path / "call.wav", channels="split")
+    found = [
+        [
+            turn
+            for turn in turns
+            if turn[0] == segment.channel and turn[1] - 0.1 <= word.start < word.end <= turn[2] + 0.2
+        ]
+        for segment in result.segments
+        for word in segment.words
+    ]
+    assert result.duration == 64 and all(found) and {turn for [turn] in found} == set(turns)
+    assert all(0 < word.confidence < 1 for word in result.words) and result.emotion is None
+
+
+@pytest.mark.parametrize(("seconds", "level"), [(3, 0), (40, 0), (3, 0.1), (40, 0.001), (0.02, 0.3), (0, 0)])
+def test_silence_and_noise_have_no_words(starter, seconds, level):
+    assert starter.transcribe(level * np.random.default_rng(0).normal(size=int(16000 * seconds))).text == ""
+
+
+@pytest.mark.parametrize(
+    ("network", "table"),
+    [
+        ("{}{}.onnx", "tokens.txt"),
+        ("exp/{}-epoch-12-avg-8{}.onnx", "data/Vietnam_bpe_2000_new/tokens.txt"),
+        ("{}-epoch-20-avg-10.onnx", "config.json"),
+    ],
+)
+def test_other_publishers_layouts(network, table, clips, tmp_path):
+    for part, kind in (("encoder", ".int8"), ("decoder", ""), ("joiner", "")):
+        (target := tmp_path / network.format(part, kind)).parent.mkdir(exist_ok=True)
+        shutil.copy(STARTER / f"{part}{kind}.onnx", target)
+    (tmp_path / table).parent.mkdir(parents=True, exist_ok=True)
+    tokens = [line.split()[0] for line in (STARTER / "tokens.txt").read_text().splitlines()] + ["#0", "#1"]
+    (tmp_path / table).write_text("".join(f"{token.upper()} {index}\n" for index, token in enumerate(tokens)))
+    options = {
+        "lm": STARTER / "lm.bin",
+        "lm_weight": 0.3,
+        "word_bonus": 1,
+        "hotwords": ["xin chào"],
+        "beam": 4,
+    }
+    theirs, ours = (Recognizer.load(model, **options).transcribe(clips[0]) for model in (tmp_path, "starter"))
+    assert (
+        [(word.start, word.end) for word in theirs.words]
+        == [(word.start, word.end) for word in ours.words]
+        != []
+    )
+
+
+def test_a_later_format_is_refused(tmp_path):
+    (tmp_path / "model.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(TiengError, match="format 99"):
+        Recognizer.load(tmp_path)
+
+
+def test_transcribing_imports_no_pytorch(clips):
+    code = "import sys, tieng; tieng.Recognizer.load('starter').transcribe(sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.run(
+        [sys.executable, "-c", code, clips[0]], capture_output=True, text=True
+    ).stdout.split()
+    assert "onnxruntime" in modules and not {"torch", "lhotse", "numba", "scipy"} & set(modules)

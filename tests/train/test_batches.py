@@ -1,0 +1,53 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from tieng.audio.channel import add_noise, generated_noise
+from tieng.audio.fbank import fbank
+from tieng.audio.load import load_audio
+from tieng.text.units import Units
+from tieng.train.augment import Augmenter
+from tieng.train.batches import Stream
+from tieng.train.options import Augmentation
+
+
+@pytest.fixture(scope="module")
+def stream(experiment):
+    everything = Augmentation(0.2, 0.2, 10, 0.5, (5, 20), 0.5, 0.5, 0.3, 0.1, 10)
+    return Stream(
+        experiment / "features/train", Units.load(experiment / "lang"), Augmenter(everything), 100, 9, 0
+    )
+
+
+def test_an_epoch_has_every_utterance_once(stream):
+    batches = list(itertools.takewhile(lambda batch: batch.position.epoch == 0, stream))
+    ids = [name for batch in batches for name in batch.ids]
+    assert len(ids) == len(set(ids)) == 44
+    assert all(batch.features.isfinite().all() for batch in batches)
+
+
+@pytest.mark.parametrize(("world", "workers"), [(2, 0), (3, 0), (2, 2)])
+def test_processes_take_turns_across_epochs_however_the_batches_divide(stream, world, workers):
+    alone = list(itertools.islice(stream, 30))
+    for rank in range(world):
+        mine = replace(stream, rank=rank, world=world, start=alone[3].position).load(workers)
+        for expected, found in zip(alone[3 + rank :: world], mine, strict=False):
+            assert torch.equal(found.features, expected.features)
+    assert alone[-1].position.epoch > 0
+
+
+def test_noise_on_features_is_like_noise_on_samples(clips):
+    rng, samples = np.random.default_rng(0), load_audio(clips[0])
+    noise = generated_noise(rng, len(samples))
+    augmenter = Augmenter(Augmentation())
+    assert np.allclose(augmenter.perturb(fbank(samples), 1, [], rng), fbank(samples), atol=1e-4)
+    augmenter.options = Augmentation(noise=1, snr_db=(5, 5))
+    augmenter.noises = [np.exp(fbank(noise))]
+    mixed = augmenter.perturb(fbank(samples), 1, [], rng)
+    assert np.exp(mixed).mean() / np.exp(fbank(samples)).mean() == pytest.approx(1 + 10**-0.5, rel=0.01)
+    assert np.mean((add_noise(samples, noise, 5) - samples) ** 2) == pytest.approx(
+        np.mean(samples**2) * 10**-0.5, rel=0.01
+    )
