@@ -183,8 +183,8 @@ class Recognizer:
         with _BLAS.limit(limits=1), ThreadPoolExecutor(self.threads) as pool:
             for work in works:
                 if work.piece:
-                    work = replace(work, encoded=pool.submit(self._encode, work.piece.samples, listen))
                     seconds, pieces = seconds + work.piece.end - work.piece.start, pieces + 1
+                    work = replace(work, encoded=pool.submit(self._encode, work.piece.samples, listen))
                 ready[-1].append(work)
                 if seconds >= BATCH_SECONDS or pieces >= BATCH_PIECES:
                     if len(ready) > 1:

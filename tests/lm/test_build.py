@@ -43,7 +43,7 @@ def texts(tmp_path):
 def test_a_few_transcripts_make_a_model(tmp_path):
     summary, model = build(tmp_path, held_out={"dev": ["tôi ăn cơm"], "empty": []})
     assert model.score("tôi đi học ở nhà") > model.score("nhà học tôi ở đi")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["lm.bin", "words.txt"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["lm.bin"]
     assert summary.sentences == len(TRANSCRIPTS)
     assert summary.held_out["dev"].perplexity == pytest.approx(model.perplexity("tôi ăn cơm"))
     assert json.loads(json.dumps(dataclasses.asdict(summary)))["held_out"]["empty"]["perplexity"] is None
@@ -58,11 +58,7 @@ def test_written_text_is_normalised_and_foreign_sentences_are_left_out(tmp_path,
 
 def test_vocabulary_is_every_syllable_and_the_commonest_other_words(tmp_path, texts):
     _, model = build(tmp_path, texts, max_words=1)
-    words = dict(line.split("\t") for line in (tmp_path / "words.txt").read_text("utf-8").splitlines())
-    assert {"mèo", "facebook"} <= words.keys()
-    assert "youtube" not in words and "youtube" not in model
-    assert all(word in model for word in words)
-    assert float(words["mèo"]) < float(words["lan"]) < 0
+    assert "mèo" in model and "facebook" in model and "youtube" not in model
 
 
 def test_transcripts_survive_pruning_and_rare_outside_text_does_not(tmp_path, texts):

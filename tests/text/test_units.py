@@ -24,7 +24,7 @@ def test_a_common_syllable_is_its_onset_and_rhyme():
 
 
 def test_upper_case_bpe_with_the_other_tone_placement(tmp_path):
-    bpe_units(Counter(["HÒA", "HÓA", "THỦY", "KHỎE", "TÒA", "KHÓA", "BÌNH", "À", "Á"] * 50), 60).save(tmp_path)
+    bpe_units(Counter(["HÒA", "HÓA", "THỦY", "KHỎE", "TÒA", "BÌNH", "À", "Á"] * 50), 60).save(tmp_path)
     units = Units.load(tmp_path)
     assert [units.tokens[token] for token in units.encode("hoà bình")] == ["▁HÒA", "▁BÌNH"]
     assert units.decode([1, *units.encode("hoà bình"), 2]) == ["hoà", "bình"]

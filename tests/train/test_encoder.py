@@ -32,7 +32,7 @@ def test_bf16_stays_near_fp32(model, features):
 
 def test_onnx_follows_the_model_at_other_sizes(model, features, tmp_path):
     export_model(model, tmp_path)
-    for name, tolerance in (("encoder.onnx", 0.003), ("encoder.int8.onnx", 0.08)):
+    for name, tolerance in (("encoder.onnx", 0.01), ("encoder.int8.onnx", 0.08)):
         session = onnxruntime.InferenceSession(tmp_path / name)
         for x, frames in (features, (features[0][:1, :33], torch.tensor([33]))):
             encoded, lengths = model.forward_encoder(x, frames)

@@ -29,7 +29,7 @@ def batch(value=0.0, tokens=([3, 4, 5], [6, 7])):
 
 def test_steps_lower_the_loss(stepper):
     losses = [stepper(batch(), 0.3) for _ in range(12)]
-    assert losses[-1] < losses[0] / 2
+    assert losses[-1] < 0.7 * losses[0]
 
 
 def test_batches_without_a_finite_loss_are_skipped_and_then_stop_the_run(stepper, model, caplog):

@@ -1,4 +1,4 @@
-"""How likely each word is to be right: a logistic model, fitted on dev, of its own and its neighbours' scores."""
+"""How likely a word is to be right: a logistic model, fitted on dev, of its and its neighbours' scores."""
 
 from collections.abc import Sequence
 

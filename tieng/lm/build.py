@@ -1,6 +1,5 @@
 """Building the n-gram language model from transcripts and outside text."""
 
-import math
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +16,7 @@ from tieng.lm.estimate import check_settings, estimate
 from tieng.lm.text import Batch, HeldOut, batched, normalized_batches, text_files
 from tieng.text.syllable import split_syllable
 
-MODEL_FILE, WORDS_FILE = "lm.bin", "words.txt"
+MODEL_FILE = "lm.bin"
 
 
 @dataclass(frozen=True)
@@ -77,11 +76,10 @@ def _write_corpus(
     return corpus
 
 
-def _vocabulary(words: Counter[str], max_words: int) -> dict[str, float]:
-    """Every syllable and the commonest other words, each with its log10 share of the text."""
+def _vocabulary(words: Counter[str], max_words: int) -> list[str]:
+    """Every syllable and the commonest other words."""
     others = [word for word, _ in words.most_common() if not split_syllable(word)]
-    total = words.total()
-    return {word: math.log10(words[word] / total) for word in sorted(words.keys() - others[max_words:])}
+    return sorted(words.keys() - others[max_words:])
 
 
 def _evaluate(model: kenlm.Model, sentences: Sequence[str], seen: set[str]) -> HeldOutSummary:
@@ -103,7 +101,7 @@ def build_lm(
     held_out: Mapping[str, Sequence[str]],
     jobs: int,
 ) -> LmSummary:
-    """Write lm.bin and words.txt in `output`, from normalised `transcripts` and written `texts`.
+    """Write lm.bin in `output`, from normalised `transcripts` and written `texts`.
 
     An n-gram is dropped if it is seen `prune[n - 1]` times or fewer; the last count holds for higher orders.
     A transcript counts `transcript_repeats` times, so transcripts survive any prune count below that.
@@ -123,10 +121,6 @@ def build_lm(
         word_list.write_text("\n".join(vocabulary) + "\n", encoding="utf-8")
         with atomic_file(output / MODEL_FILE) as model_file:
             ngrams = estimate(text, word_list, model_file, order, prune)
-    with atomic_file(output / WORDS_FILE) as words_file:
-        words_file.write_text(
-            "".join(f"{word}\t{log10:.4f}\n" for word, log10 in vocabulary.items()), "utf-8"
-        )
     model = kenlm.Model(str(output / MODEL_FILE))
     return LmSummary(
         corpus.sentences,

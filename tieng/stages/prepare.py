@@ -14,7 +14,8 @@ from tieng.corpus.overlap import find_overlap
 from tieng.corpus.prepare import prepare_set
 from tieng.corpus.split import split_dev
 from tieng.corpus.summary import SetSummary
-from tieng.stages.experiment import Experiment, Record
+from tieng.home import HOME
+from tieng.stages.experiment import Experiment, Record, digest
 from tieng.tables import tsv_line
 
 log = logging.getLogger(__name__)
@@ -25,9 +26,7 @@ SYNTHETIC = "data/synthetic"
 def run(exp: Experiment) -> None:
     train, dev = exp.flags.train, exp.flags.dev
     if is_synthetic(exp):
-        exp.build(
-            SYNTHETIC, {"data.synthesize": exp.settings.data.synthesize}, lambda out: _synthesize(exp, out)
-        )
+        exp.build(SYNTHETIC, _demo_inputs(exp), lambda out: _synthesize(exp, out))
         train, dev = [str(exp.folder / SYNTHETIC / "train")], dev or [str(exp.folder / SYNTHETIC / "dev")]
     if dev:
         _prepare(exp, "data/train", train, "train", exp.redo)
@@ -122,6 +121,11 @@ def _report_overlap(exp: Experiment, held_out: Sequence[str], output: Path) -> d
             log.warning(message, name, len(overlap.audio), len(overlap.sentences))
     (output / "shared.tsv").write_text("".join(map(tsv_line, rows)), encoding="utf-8")
     return {}
+
+
+def _demo_inputs(exp: Experiment) -> dict[str, Any]:
+    sentences = [path.read_text(encoding="utf-8") for path in sorted(HOME.glob("lang/demo_*"))]
+    return {"data.synthesize": exp.settings.data.synthesize, "the demo's text": digest(sentences)}
 
 
 def _synthesize(exp: Experiment, output: Path) -> dict[str, Any]:

@@ -110,8 +110,8 @@ def _refuse_outside_resources(flags: Flags, settings: Settings) -> None:
     }
     if used := [name for name, value in outside.items() if value]:
         raise TiengError(
-            f"{Path(flags.recipe).stem} is a closed track: the acoustic and language models may learn from the "
-            f"organisers' data alone. Leave out {' and '.join(used)}, or use --recipe vlsp2020_t2"
+            f"{Path(flags.recipe).stem} is a closed track: the acoustic and language models may learn from "
+            f"the organisers' data alone. Leave out {' and '.join(used)}, or use --recipe vlsp2020_t2"
         )
 
 

@@ -8,9 +8,11 @@ from typing import Any
 from tieng.atomic import write_json
 from tieng.corpus.manifest import LABELS, read_utterances
 from tieng.corpus.samples import load_utterance
+from tieng.labels import read_labels, utterance_key
 from tieng.stages.decode import HYPOTHESIS, decoded_sets
 from tieng.stages.experiment import Experiment
 from tieng.stages.prepare import is_synthetic
+from tieng.text.lines import read_lines
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +41,7 @@ def _make(exp: Experiment, sets: list[str], output: Path) -> dict[str, Any]:
     from tieng.score.summary import summary
 
     tests, note = exp.folder / "data/test", SYNTHETIC_NOTE if is_synthetic(exp) else None
-    scores = {
-        name: score_files(tests / name / LABELS, exp.folder / "decode" / name / HYPOTHESIS) for name in sets
-    }
+    scores = {name: score_files(tests / name / LABELS, _labelled_lines(exp, name, output)) for name in sets}
     write_json(exp.folder / RESULTS, {name: result.to_json() for name, result in scores.items()})
     parts = [f"== {name} ==\n{summary(result)}" for name, result in scores.items()]
     text = "\n".join(
@@ -66,3 +66,14 @@ def _make(exp: Experiment, sets: list[str], output: Path) -> dict[str, Any]:
             audio=audio,
         )
     return {}
+
+
+def _labelled_lines(exp: Experiment, name: str, output: Path) -> Path:
+    """The hypothesis without the files that the set's table has no labels for, which are still submitted."""
+    labelled = {utterance_key(label.name) for label in read_labels(exp.folder / "data/test" / name / LABELS)}
+    lines = list(read_lines(exp.folder / "decode" / name / HYPOTHESIS))
+    kept = [line + "\n" for line in lines if utterance_key(line.partition("\t")[0]) in labelled]
+    if len(kept) < len(lines):
+        log.warning("%s: %d files have no labels, and are not scored", name, len(lines) - len(kept))
+    (output / f"{name}.tsv").write_text("".join(kept), encoding="utf-8")
+    return output / f"{name}.tsv"

@@ -26,7 +26,7 @@ def run(exp: Experiment) -> None:
         file for name in exp.given_tests or records for file in records[name].summary["unreadable"]
     ]:
         raise TiengError(
-            f"the submission is written, but these test files could not be read and have no text: {some(unread)}. "
+            f"the submission is written, but has no text for unreadable files: {some(unread)}. "
             f"See left_out.tsv under {exp.folder / 'data/test'}"
         )
 

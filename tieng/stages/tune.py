@@ -37,13 +37,15 @@ def _make(exp: Experiment, output: Path) -> dict[str, Any]:
     from tieng.decode.tuning import Example, tune
     from tieng.recognizer import Recognizer
 
-    options = asdict(exp.settings.decode) | {"hotwords": None}
+    options: dict[str, Any] = asdict(exp.settings.decode) | {"hotwords": None}
     recognizer = Recognizer.load(
         exp.folder / "export", lm=exp.folder / "lm" / LM, threads=exp.executor.jobs, **options
     )
     utterances = [utterance for utterance in read_utterances(exp.folder / "data/dev") if utterance.text]
     utterances = utterances[:: 1 + int(sum(utterance.duration for utterance in utterances) / MAX_SECONDS)]
-    loaded, again = tee(item for item in load_utterances(utterances) if not isinstance(item[1], AudioError))
+    loaded, again = tee(
+        (item, clip) for item, clip in load_utterances(utterances) if not isinstance(clip, AudioError)
+    )
     encoded = tqdm(
         recognizer.encode(samples for _, samples in loaded), "encode", len(utterances), disable=None
     )

@@ -152,7 +152,7 @@ def bpe_units(words: Counter[str], size: int) -> Units:
         hard_vocab_limit=False,
         character_coverage=1.0,
         model_type="bpe",
-        user_defined_symbols=RESERVED[:2],
+        user_defined_symbols=list(RESERVED[:2]),
         unk_id=2,
         bos_id=-1,
         eos_id=-1,

@@ -52,8 +52,8 @@ def collate(features: Sequence[np.ndarray], tokens: Sequence[Sequence[int]], **a
     targets = np.zeros((len(tokens), max(*lengths, 1)), np.int64)
     for row, (item, ids) in enumerate(zip(features, tokens, strict=True)):
         padded[row, : len(item)], targets[row, : len(ids)] = item, ids
-    tensors = map(torch.as_tensor, (padded, frames, targets, lengths))
-    return Batch(*tensors, **about)
+    tensor = torch.as_tensor
+    return Batch(tensor(padded), tensor(frames), tensor(targets), tensor(lengths), **about)
 
 
 def plain_batch(cuts: Iterable[Any], units: Units) -> Batch:

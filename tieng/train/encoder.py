@@ -7,6 +7,7 @@ Shapes: N utterances, T frames, C channels, H heads.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,7 @@ from torch.nn import functional
 
 from tieng.train.kernels import SWOOSH_SLOPE, depthwise, swoosh
 
+Part = Any  # one of icefall's modules, which have no type annotations
 # Frames further apart than this (40 s at the highest rate) share one position embedding.
 MAX_OFFSET = 2000
 HIDDEN_SCORE = -1000.0
@@ -47,12 +49,13 @@ class Layout:
 
 
 class Encoder(nn.Module):
-    def __init__(self, model: nn.Module, dropout: float = 0.0) -> None:
+    def __init__(self, model: Part, dropout: float = 0.0) -> None:
         super().__init__()
         self.front, self.body, self.dropout = model.encoder_embed, model.encoder, dropout
         first = self.body.encoders[0]
         table = getattr(first, "encoder", first).encoder_pos
         table.extend_pe(torch.zeros(MAX_OFFSET + 1))
+        self.position_table: Tensor
         self.register_buffer("position_table", table.pe.float(), persistent=False)
 
     def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
@@ -88,7 +91,7 @@ class Encoder(nn.Module):
         positions = self.position_table[offsets.clamp(-MAX_OFFSET, MAX_OFFSET) + MAX_OFFSET]
         return Layout(positions, live[:, :, None], (1 - live[:, None, None]) * HIDDEN_SCORE)
 
-    def _layer(self, layer: nn.Module, start: Tensor, layout: Layout) -> Tensor:
+    def _layer(self, layer: Part, start: Tensor, layout: Layout) -> Tensor:
         weights = _attention_weights(layer.self_attn_weights, start, layout)
         x = start + self._feed_forward(layer.feed_forward1, start)
         x = x + _nonlinear_attention(layer.nonlin_attention, x, weights[:, 0])
@@ -105,7 +108,7 @@ class Encoder(nn.Module):
             scale = scale * (torch.rand(len(x), 1, 1, device=x.device) > self.dropout / 2)
         return _mix(start, _bias_norm(layer.norm, x), scale)
 
-    def _feed_forward(self, module: nn.Module, x: Tensor) -> Tensor:
+    def _feed_forward(self, module: Part, x: Tensor) -> Tensor:
         hidden = swoosh(functional.linear(x, module.in_proj.weight, module.in_proj.bias - LEFT.shift))
         weight, bias = module.out_proj.weight, module.out_proj.bias
         if self.training and self.dropout:
@@ -119,7 +122,7 @@ class Encoder(nn.Module):
         return x * functional.dropout(x.new_ones(len(x), 1, x.size(2)), self.dropout)
 
 
-def _front_end(front: nn.Module, features: Tensor) -> Tensor:
+def _front_end(front: Part, features: Tensor) -> Tensor:
     x = features[:, :, :, None].permute(0, 3, 1, 2)  # (N, 1, T, 80), stored with channels last
     for index, conv in enumerate(module for module in front.conv if isinstance(module, nn.Conv2d)):
         bias = RIGHT.bias_after(conv.weight, conv.bias) if index else conv.bias
@@ -136,7 +139,7 @@ def _front_end(front: nn.Module, features: Tensor) -> Tensor:
     return _bias_norm(front.out_norm, functional.linear(x.flatten(2), weight.flatten(1), front.out.bias))
 
 
-def _attention_weights(module: nn.Module, x: Tensor, layout: Layout) -> Tensor:
+def _attention_weights(module: Part, x: Tensor, layout: Layout) -> Tensor:
     """(N, H, T, T)"""
     heads, batch, time = module.num_heads, x.size(0), x.size(1)
     sizes = [module.query_head_dim, module.query_head_dim, module.pos_head_dim]
@@ -154,25 +157,25 @@ def _attention_weights(module: nn.Module, x: Tensor, layout: Layout) -> Tensor:
     return (scores + by_key + layout.hide.to(scores.dtype)).softmax(3, dtype=scores.dtype)
 
 
-def _attention(module: nn.Module, x: Tensor, weights: Tensor, heads: int) -> Tensor:
+def _attention(module: Part, x: Tensor, weights: Tensor, heads: int) -> Tensor:
     batch, time, size = x.size(0), x.size(1), module.in_proj.out_features
     values = module.in_proj(x).view(batch, time, heads, size // heads).transpose(1, 2)
     return module.out_proj((weights @ values).transpose(1, 2).reshape(batch, time, size))
 
 
-def _nonlinear_attention(module: nn.Module, x: Tensor, weights: Tensor) -> Tensor:
+def _nonlinear_attention(module: Part, x: Tensor, weights: Tensor) -> Tensor:
     gate, values, scale = module.in_proj(x).split([module.hidden_channels] * 3, 2)
     return module.out_proj((weights @ (values * gate.tanh())) * scale)
 
 
-def _convolution(module: nn.Module, x: Tensor, keep: Tensor) -> Tensor:
+def _convolution(module: Part, x: Tensor, keep: Tensor) -> Tensor:
     conv, out = module.depthwise_conv, module.out_proj
     x = functional.glu(module.in_proj(x), 2)
     x = depthwise((x * keep.to(x.dtype)).unsqueeze(1), conv.weight.unsqueeze(2), conv.bias - RIGHT.shift)
     return functional.linear(swoosh(x.squeeze(1)), out.weight, RIGHT.bias_after(out.weight, out.bias))
 
 
-def _bias_norm(module: nn.Module, x: Tensor) -> Tensor:
+def _bias_norm(module: Part, x: Tensor) -> Tensor:
     centred = x - module.bias
     return x * (module.log_scale.exp() / (centred * centred).mean(2, keepdim=True).sqrt())
 
@@ -181,7 +184,7 @@ def _mix(before: Tensor, after: Tensor, scale: Tensor) -> Tensor:
     return torch.addcmul(before, after - before, scale)
 
 
-def _downsample(module: nn.Module, x: Tensor) -> Tensor:
+def _downsample(module: Part, x: Tensor) -> Tensor:
     """A learned average of each few frames, with the last frame repeated to fill the last group."""
     rate, time = module.downsample, x.size(1)
     index = torch.arange((time + rate - 1) // rate * rate, device=x.device).clamp(max=time - 1)

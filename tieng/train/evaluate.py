@@ -53,14 +53,14 @@ def error_rate(objective: Objective, batches: Iterable[Batch], units: Units) -> 
         output, frames = objective.encode(on_device.features, on_device.frames)
         output = objective.model.joiner.encoder_proj(output).cpu().numpy()
         encoded += [row[:count] for row, count in zip(output, frames.tolist(), strict=True)]
-        references += map(units.decode, batch.tokens.tolist())
+        references += [units.decode(tokens) for tokens in batch.tokens.tolist()]
     found = [units.decode(path.tokens) for path in greedy_search(heads, encoded, units.tags)]
     return count_errors(references, found).rate
 
 
 @torch.no_grad()
 def find_suspects(objective: Objective, batches: Iterable[Batch], device: torch.device) -> dict[str, float]:
-    """The utterances that the model aligns far worse than the rest, worst first, with their loss per token."""
+    """Utterances that the model aligns far worse than the rest, worst first, with their loss per token."""
     objective.eval()
     losses: dict[str, float] = {}
     for batch in batches:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from zipformer.modules.model import AsrModel
 
 from tieng.train import loss
 from tieng.train.batches import Batch
@@ -13,7 +14,7 @@ FIRST_TRANSDUCER_WEIGHT = 0.02
 
 
 class Objective(nn.Module):
-    def __init__(self, model: nn.Module, options: TrainOptions, bf16: bool) -> None:
+    def __init__(self, model: AsrModel, options: TrainOptions, bf16: bool) -> None:
         super().__init__()
         self.model, self.options, self.bf16 = model, options, bf16
         self.encoder = Encoder(model, options.dropout)

@@ -29,7 +29,7 @@ def load_pretrained(
 ) -> tuple[Architecture, dict[str, Tensor]]:
     """The weights in `path`, checked to fit a model of `units` tokens exactly."""
     try:
-        saved = safetensors.torch.load_file(path) if path.suffix == ".safetensors" else _unpickle(path)
+        saved: Any = safetensors.torch.load_file(path) if path.suffix == ".safetensors" else _unpickle(path)
     except (pickle.UnpicklingError, RuntimeError, ValueError, EOFError, safetensors.SafetensorError):
         raise TiengError(
             f"{path} is not a checkpoint of plain weights: it is damaged, is TorchScript, or would run code"
