@@ -3,18 +3,20 @@
 A row's `growth` is the large input's time over the small one's; above 10, something scales badly.
 """
 
+import re
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from tieng.home import HOME
 from tieng.recognizer import Recognizer
 from tieng.text.lines import read_lines
 
 from .harness import Row, alternate, corpus, row
 from .material import join_clips, read_clips, run, run_recipe, write_wavs
 
-STAGES = ["prepare", "lang", "features", "lm", "train", "export", "tune", "emotion", "decode", "score", "submit"]
+STAGES = re.findall(r"^  (\w+) +# +\d+ ", (HOME / "run.sh").read_text(encoding="utf-8"), re.MULTILINE)
 CLIPS, EMOTION_CLIPS, TEXT_LINES = 18, 50, 2000  # in the small input
 
 

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import time
+from functools import cache
 
 import pytest
 import torch
@@ -20,11 +21,21 @@ def saved(exp):
     return torch.load(exp / "train/checkpoint.pt", weights_only=True)
 
 
+def step_reached(exp):
+    path = exp / "train/checkpoint.pt"
+    return step_in(exp, path.stat().st_mtime_ns) if path.exists() else 0
+
+
+@cache
+def step_in(exp, _written):
+    return saved(exp)["progress"]["step"]
+
+
 def interrupt(run_sh, exp, step, number, *flags):
     process = run_sh(exp, "--stop-stage", "train", *flags, wait=False)
-    while not (exp / "train/checkpoint.pt").exists() or saved(exp)["progress"]["step"] < step:
+    while step_reached(exp) < step:
         assert process.poll() is None, process.stdout.read()
-        time.sleep(0.005)
+        time.sleep(0.02)
     process.send_signal(number)
     output = process.communicate()[0]  # ends only when every worker has let go of the pipe
     assert saved(exp)["progress"]["share"] < 1 and "Traceback" not in output
@@ -36,14 +47,12 @@ def assert_same_weights(first, second):
 
 
 def test_kills_and_sigterm_lead_to_the_same_weights(untrained, experiment, run_sh):
-    steps = saved(experiment)["progress"]["step"]
+    steps = step_reached(experiment)
     assert interrupt(run_sh, untrained, 1, signal.SIGKILL)[0] == -signal.SIGKILL
     assert saved(untrained)["progress"]["position"][0] == 0
-    status, output = interrupt(run_sh, untrained, saved(untrained)["progress"]["step"] + 1, signal.SIGTERM)
+    status, output = interrupt(run_sh, untrained, step_reached(untrained) + 1, signal.SIGTERM)
     assert status == 130 and "saved at step" in output
-    interrupt(
-        run_sh, untrained, max(steps // 2 + 2, saved(untrained)["progress"]["step"] + 1), signal.SIGKILL
-    )
+    interrupt(run_sh, untrained, max(steps // 2 + 2, step_reached(untrained) + 1), signal.SIGKILL)
     assert "resuming" in run_sh(untrained, "--stop-stage", "train")
     assert_same_weights(untrained, experiment)
 

@@ -20,8 +20,9 @@ def run(exp: Experiment) -> None:
 
 
 def _make(exp: Experiment, output: Path) -> dict[str, Any]:
+    from tieng.train.batches import plain_batches
     from tieng.train.checkpoint import average, snapshots
-    from tieng.train.evaluate import error_rate, plain_batches
+    from tieng.train.evaluate import error_rate
     from tieng.train.export import export_model
     from tieng.train.hardware import choose_hardware
     from tieng.train.model import build_model

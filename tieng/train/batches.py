@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from tieng.train.augment import Augmenter
 PADDING_LOG_MEL = -23.0
 # Padding to a multiple of this keeps shapes few; bf16 and cuDNN kernels are prepared once per shape.
 FRAME_MULTIPLE = 16
-MAX_BUCKETS, SHUFFLE_BUFFER = 24, 8000
+MAX_BUCKETS, SAMPLED_DURATIONS, SHUFFLE_BUFFER = 24, 1000, 8000
 MAX_JOINED_FRAMES = 800
 NON_SPEECH_SHARE = 0.02
 
@@ -56,11 +56,15 @@ def collate(features: Sequence[np.ndarray], tokens: Sequence[Sequence[int]], **a
     return Batch(tensor(padded), tensor(frames), tensor(targets), tensor(lengths), **about)
 
 
-def plain_batch(cuts: Iterable[Any], units: Units) -> Batch:
+def plain_batches(folder: Path, units: Units, seconds: float) -> Iterator[Batch]:
     """The cuts as they are, for evaluation."""
-    cuts = list(cuts)
-    tokens = [units.encode(cut.supervisions[0].text) for cut in cuts]
-    return collate([cut.load_features() for cut in cuts], tokens, ids=[cut.id for cut in cuts])
+    cuts = iter(read_cuts(folder))
+    while waiting := sorted(itertools.islice(cuts, SHUFFLE_BUFFER), key=lambda cut: cut.duration):
+        while waiting:
+            count = max(1, int(seconds / waiting[-1].duration))
+            waiting, group = waiting[:-count], waiting[-count:]
+            tokens = [units.encode(cut.supervisions[0].text) for cut in group]
+            yield collate([cut.load_features() for cut in group], tokens, ids=[cut.id for cut in group])
 
 
 @dataclass
@@ -86,12 +90,16 @@ class Stream(IterableDataset):
 
     def sampler(self, epoch: int) -> Iterator[Any]:
         """One epoch of Lhotse's batches of similar durations."""
+        cuts = read_cuts(self.folder)
+        durations = np.sort([cut.duration for cut in itertools.islice(cuts, SAMPLED_DURATIONS)])
+        buckets = int(np.clip(self.corpus_seconds / self.batch_seconds / 5, 2, MAX_BUCKETS))
+        edges = durations.cumsum().searchsorted(np.arange(1, buckets) * durations.sum() / buckets)
         sampler = DynamicBucketingSampler(
-            read_cuts(self.folder),
+            cuts,
             max_duration=self.batch_seconds,
-            num_buckets=int(np.clip(self.corpus_seconds / self.batch_seconds / 5, 2, MAX_BUCKETS)),
+            duration_bins=np.unique(durations[edges]).tolist(),
             buffer_size=SHUFFLE_BUFFER,
-            num_cuts_for_bins_estimate=2000,
+            sync_buckets=False,  # it would give each loader process an order of its own
             shuffle=True,
             seed=self.seed,
             world_size=1,

@@ -1,18 +1,15 @@
 """The model in training, run on unaugmented speech: dev error, and transcripts that miss their audio."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import torch
-from lhotse.dataset import DynamicBucketingSampler
 
-from tieng.corpus.manifest import read_cuts
 from tieng.decode.search import greedy_search
 from tieng.score.align import count_errors
 from tieng.text.units import Units
-from tieng.train.batches import Batch, plain_batch
+from tieng.train.batches import Batch
 from tieng.train.objective import Objective
 
 # A transcript is suspect when its loss per token is this many robust deviations above the median.
@@ -34,13 +31,6 @@ class _Heads:
     def join(self, encoded: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         inputs = (torch.as_tensor(array, device=self.device) for array in (encoded, predicted))
         return self.model.joiner(*inputs, project_input=False).cpu().numpy()
-
-
-def plain_batches(folder: Path, units: Units, seconds: float) -> Iterator[Batch]:
-    cuts = read_cuts(folder)
-    buckets = 2 if len(list(cuts.subset(first=20))) < 20 else 10
-    sampler = DynamicBucketingSampler(cuts, max_duration=seconds, num_buckets=buckets, world_size=1, rank=0)
-    return (plain_batch(batch, units) for batch in sampler)
 
 
 @torch.no_grad()

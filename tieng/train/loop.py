@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
@@ -17,12 +18,13 @@ from tqdm import tqdm
 
 from tieng.atomic import atomic_file, write_json
 from tieng.audio.fbank import MEL_BINS
+from tieng.corpus.features import encoder_frames
 from tieng.corpus.manifest import read_cuts
 from tieng.text.units import Units
 from tieng.train import checkpoint, loss
 from tieng.train.augment import Augmenter
-from tieng.train.batches import MAX_JOINED_FRAMES, Position, Stream, collate
-from tieng.train.evaluate import error_rate, find_suspects, plain_batches
+from tieng.train.batches import MAX_JOINED_FRAMES, Position, Stream, collate, plain_batches
+from tieng.train.evaluate import error_rate, find_suspects
 from tieng.train.hardware import choose_hardware
 from tieng.train.model import build_model, initialise
 from tieng.train.objective import Objective
@@ -36,7 +38,7 @@ CURVE_POINTS, DEV_POINTS = 200, 10
 # Transcripts are checked once this share of the budget is spent, if the model has heard them often enough.
 CLEAN_SHARE, CLEAN_EPOCHS = 0.25, 4
 REHEARSAL_TOKENS_PER_SECOND = 14
-INITIALISING_CUTS = 12
+SAMPLED_FEATURES, SAMPLED_TEXTS = 12, 3000  # utterances that a new model is set up on
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,7 @@ class Trainer:
         if weights is not None:
             self.model.load_state_dict(weights)
         elif not job.fine_tuning:
-            cuts = read_cuts(job.train).subset(first=INITIALISING_CUTS)
-            initialise(
-                self.model, torch.as_tensor(np.concatenate([cut.load_features() for cut in cuts]))[None]
-            )
+            initialise(self.model, *_sample(job))
         self.objective = Objective(self.model, options, self.hardware.bf16).to(self.hardware.device)
         self.stepper = Stepper(self.objective, self.hardware, options.lr, job.fine_tuning)
         self.progress = checkpoint.resume(job.output, self.model, self.stepper.optimizer)
@@ -197,6 +196,15 @@ class Trainer:
         features = np.zeros((int(100 * seconds * np.exp(augmentation.tempo)) + 16, MEL_BINS), np.float32)
         tokens = [1] * int(REHEARSAL_TOKENS_PER_SECOND * seconds)
         self.stepper.rehearse(collate([features] * count, [tokens] * count))
+
+
+def _sample(job: Job) -> tuple[torch.Tensor, torch.Tensor]:
+    """Some features end to end, and how many frames each unit and the blank take."""
+    cuts = list(islice(read_cuts(job.train), SAMPLED_TEXTS))
+    tokens = [token for cut in cuts for token in job.units.encode(cut.supervisions[0].text)]
+    counts = torch.tensor(tokens, dtype=torch.int64).bincount(minlength=len(job.units))
+    counts[0] = sum(encoder_frames(cut.num_frames) for cut in cuts) - len(tokens)
+    return torch.as_tensor(np.concatenate([cut.load_features() for cut in cuts[:SAMPLED_FEATURES]]))[None], counts
 
 
 @contextmanager

@@ -50,11 +50,16 @@ def build_model(architecture: Architecture, units: int) -> AsrModel:
 
 
 @torch.no_grad()
-def initialise(model: AsrModel, features: torch.Tensor) -> None:
+def initialise(model: AsrModel, features: torch.Tensor, counts: torch.Tensor) -> None:
     """Put a new model where icefall's Balancers take thousands of steps to bring it.
 
     Each layer of the front end is centred and scaled on `features` (N, T, 80), which hold no padding.
+    The outputs start at `counts`, how often each unit and the blank occur. Otherwise the encoder spends
+    its first thousand steps becoming a constant that says "blank", and many more recovering.
     """
+    prior = (counts + 0.3).log()
+    for layer in (model.joiner.output_linear, model.simple_lm_proj, *(model.ctc_output or [])[1:2]):
+        layer.bias.copy_(prior - prior.median())
     for name, parameter in model.named_parameters():
         if name.endswith("bypass_scale"):
             parameter.fill_(0.9)

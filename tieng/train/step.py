@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 WARMUP_SHARE = 0.02  # of the budget, over which the rate rises; it then falls in a line
 FINAL_RATE = 0.02  # as a share of the peak
-TRANSDUCER_WARMUP_SHARE = 0.2
+TRANSDUCER_WARMUP_SHARE = 0.15
 MAX_BAD_BATCHES = 5  # in a row
 
 
