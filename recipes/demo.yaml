@@ -8,6 +8,7 @@ lm:
 model: tiny
 augment: light
 train:
-  epochs: 12
+  epochs: 10
+  lr: 0.08
   batch_seconds: 30
   dropout: 0
