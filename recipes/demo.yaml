@@ -8,7 +8,7 @@ lm:
 model: tiny
 augment: light
 train:
-  epochs: 10
+  epochs: 7
   lr: 0.08
   batch_seconds: 30
   dropout: 0

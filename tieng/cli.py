@@ -69,7 +69,7 @@ def _recipe_parser(stages: Sequence[str]) -> argparse.ArgumentParser:
     add("--init", metavar="MODEL", help=f"fine-tune this model: {MODEL_HELP}")
     add("--retrain", action="store_true", help="discard earlier training")
     add("--nj", metavar="N", type=count, default=min(CORES, 16), help="processes for features and decoding")
-    add("--gpus", metavar="N", type=count, default=1, help="training processes, one per GPU")
+    add("--gpus", metavar="N", type=int, default=1, help="training processes, one per GPU; 0 uses the CPU")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler for features and decoding")
     data = parser.add_argument_group("data (each may be repeated; layouts are recognised)")
     for flag, text in {

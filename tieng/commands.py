@@ -30,7 +30,7 @@ def transcribe(given: Namespace) -> int:
     from tieng.audio.load import find_audio
     from tieng.hub import DEFAULT_MODEL
     from tieng.recognizer import Recognizer
-    from tieng.score.writers import WRITERS, check_names
+    from tieng.score.writers import NO_CLASSIFIER, WRITERS, check_names
     from tieng.transcript import Failure, Transcript
 
     files = list(
@@ -46,6 +46,8 @@ def transcribe(given: Namespace) -> int:
     options = {name: getattr(given, name) for name in RECOGNIZER_OPTIONS.split()}
     options["emotion"] = given.format in ("tsv", "json")
     recognizer, failures = Recognizer.load(given.model or DEFAULT_MODEL, **options), []
+    if given.format == "tsv" and not recognizer.classifier:
+        raise TiengError(NO_CLASSIFIER)
 
     def transcripts() -> Iterator[Transcript]:
         results = recognizer.transcribe_many(files, channels=given.channels)

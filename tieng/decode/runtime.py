@@ -57,7 +57,6 @@ def _session(path: Path, device: str = "cpu") -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.enable_mem_pattern = False  # lengths never repeat, so a plan would never be reused
-    options.add_session_config_entry("session.set_denormal_as_zero", "1")
     providers = ["CUDAExecutionProvider"] * (device == "cuda") + ["CPUExecutionProvider"]
     try:
         return onnxruntime.InferenceSession(path, options, providers)

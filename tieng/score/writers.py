@@ -12,6 +12,10 @@ from tieng.score.nist import NO_WORDS, ctm_id
 from tieng.text.lines import read_lines
 from tieng.transcript import Transcript, Word
 
+NO_CLASSIFIER = (
+    "the 2025 TSV needs an emotion for each file, and this model has no emotion classifier; "
+    "train one with `tieng emotion-train`, or give run.sh labelled audio with --emotion-train"
+)
 CUE_CHARACTERS = 84  # two lines of 42, the usual limit for subtitles
 CUE_SECONDS = 7.0
 # Control characters, Unicode's line breaks, and the stand-ins for bytes that are not UTF-8.
@@ -48,10 +52,7 @@ def write_tsv(transcripts: Iterable[Transcript], stream: TextIO) -> None:
     seen: dict[str, str] = {}
     for transcript in transcripts:
         if transcript.emotion is None and (transcript.duration or transcript.segments):
-            raise TiengError(
-                "the 2025 TSV needs an emotion for each file, and this model has no emotion classifier; "
-                "train one with `tieng emotion-train`, or give run.sh labelled audio with --emotion-train"
-            )
+            raise TiengError(NO_CLASSIFIER)
         name = one_line(transcript.name)
         _claim(utterance_key(name), transcript.name, seen)
         print(

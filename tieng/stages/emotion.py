@@ -88,5 +88,5 @@ def _train(model: Path, sets: Sequence[Path], output: Path, options: EmotionOpti
         for item in read_utterances(folder)
         if item.emotion
     ]
-    recognizer = Recognizer.load(model, emotion=False)
+    recognizer = Recognizer.load(model, method="fusion", beam=4, emotion=False)
     return asdict(train_classifier(examples, recognizer.hear, recognizer.encoder_id, output, options))

@@ -15,6 +15,7 @@ from tieng.stages.prepare import is_synthetic
 
 def assemble(exp: Experiment) -> Record:
     inputs = {name: exp.need(name).id for name in ("export", "lm", "tune", "emotion")}
+    inputs |= {f"decode.{name}": getattr(exp.settings.decode, name) for name in ("method", "beam")}
     return exp.build("model", inputs, lambda output: _make(exp, output), redo=False)
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import time
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -93,6 +94,8 @@ def _open_experiment(given: Namespace) -> Experiment:
         _refuse_outside_resources(flags, settings)
     if not flags.train and not settings.data.synthesize:
         raise TiengError(f"the recipe {flags.recipe} needs --train, a corpus of transcribed speech")
+    if given.gpus < 1:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     executor = Executor(given.nj, given.scheduler)
     return Experiment(folder, flags, settings, executor, earlier, tests, given.retrain, given.gpus)
 

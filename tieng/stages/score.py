@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,16 +39,13 @@ def run(exp: Experiment) -> None:
 def _make(exp: Experiment, sets: list[str], output: Path) -> dict[str, Any]:
     from tieng.score.metrics import score_files
     from tieng.score.report import write_report
-    from tieng.score.summary import summary
 
     tests, note = exp.folder / "data/test", SYNTHETIC_NOTE if is_synthetic(exp) else None
     scores = {name: score_files(tests / name / LABELS, _labelled_lines(exp, name, output)) for name in sets}
     write_json(exp.folder / RESULTS, {name: result.to_json() for name, result in scores.items()})
-    parts = [f"== {name} ==\n{summary(result)}" for name, result in scores.items()]
-    text = "\n".join(
-        [*parts, note or ""] if parts else ["No test set has labels, so there is nothing to score."]
-    )
-    (output / SUMMARY).write_text(text, encoding="utf-8")
+    lines = [_headline(name, result.figures) for name, result in scores.items()]
+    lines = [*lines, *filter(None, [note])] or ["No test set has labels, so there is nothing to score."]
+    (output / SUMMARY).write_text("\n".join(lines), encoding="utf-8")
     (exp.folder / REPORT).unlink(missing_ok=True)
     if scores:
         utterances = {(name, item.name): item for name in sets for item in read_utterances(tests / name)}
@@ -66,6 +64,17 @@ def _make(exp: Experiment, sets: list[str], output: Path) -> dict[str, Any]:
             audio=audio,
         )
     return {}
+
+
+def _headline(name: str, figures: Mapping[str, float | None]) -> str:
+    titles = {
+        "syer": "SyER",
+        "syer_folded": "SyER with spelling folded",
+        "acc_ser": "ACC_SER",
+        "score": "score",
+    }
+    shown = (f"{title} {value:.2%}" for key, title in titles.items() if (value := figures[key]) is not None)
+    return f"{name}: {', '.join(shown) or 'its labels allow no figure'}"
 
 
 def _labelled_lines(exp: Experiment, name: str, output: Path) -> Path:

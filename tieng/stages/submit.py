@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from tieng.errors import TiengError
+from tieng.model_folder import EMOTION
 from tieng.score.archive import pack
 from tieng.score.matching import some
 from tieng.score.validate import validate
-from tieng.score.writers import WRITERS, read_jsonl
+from tieng.score.writers import NO_CLASSIFIER, WRITERS, read_jsonl
 from tieng.stages.decode import TRANSCRIPTS, decoded_sets
 from tieng.stages.experiment import Experiment
 
@@ -33,6 +34,10 @@ def run(exp: Experiment) -> None:
 
 def _make(exp: Experiment, sets: list[str], output: Path) -> dict[str, Any]:
     settings, files = exp.settings.submit, []
+    if not sets:
+        log.info("there is no test set; decode one with --exp %s --stage decode --test PATH", exp.folder)
+    elif settings.format == "tsv" and not (exp.folder / "model" / EMOTION).is_dir():
+        raise TiengError(NO_CLASSIFIER)
     for name in sets:
         transcripts = list(read_jsonl(exp.folder / "decode" / name / TRANSCRIPTS))
         path = output / f"{name}.{settings.format}"

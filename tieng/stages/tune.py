@@ -12,6 +12,7 @@ from tieng.atomic import write_json
 from tieng.audio.load import AudioError
 from tieng.corpus.manifest import read_utterances
 from tieng.corpus.samples import load_utterances
+from tieng.decode.options import Method
 from tieng.model_folder import LM
 from tieng.stages.experiment import Experiment
 
@@ -22,24 +23,31 @@ MAX_SECONDS = 3600
 
 
 def run(exp: Experiment) -> None:
-    decode = exp.settings.decode
     inputs = {
         "the exported model": exp.need("export").id,
         "the LM": exp.need("lm").id,
         "the dev set": exp.need("data/dev").id,
-        "the rescoring LM": exp.stamp([decode.rescore_lm]),
-        **{f"decode.{name}": getattr(decode, name) for name in ("method", "beam", "precision", "rescore_lm")},
+        "the use of the LM": _method(exp),
+        "the rescoring LM": exp.stamp([exp.settings.decode.rescore_lm]),
+        "decode.rescore_lm": exp.settings.decode.rescore_lm,
     }
     exp.build("tune", inputs, lambda output: _make(exp, output))
+
+
+def _method(exp: Experiment) -> Method:
+    """The beam and the precision hardly move the weights, so they can change without tuning again."""
+    return "rescore" if exp.settings.decode.method == "rescore" else "fusion"
 
 
 def _make(exp: Experiment, output: Path) -> dict[str, Any]:
     from tieng.decode.tuning import Example, tune
     from tieng.recognizer import Recognizer
 
-    options: dict[str, Any] = asdict(exp.settings.decode) | {"hotwords": None}
     recognizer = Recognizer.load(
-        exp.folder / "export", lm=exp.folder / "lm" / LM, threads=exp.executor.jobs, **options
+        exp.folder / "export",
+        lm=exp.folder / "lm" / LM,
+        rescore_lm=exp.settings.decode.rescore_lm,
+        method=_method(exp),
     )
     utterances = [utterance for utterance in read_utterances(exp.folder / "data/dev") if utterance.text]
     utterances = utterances[:: 1 + int(sum(utterance.duration for utterance in utterances) / MAX_SECONDS)]

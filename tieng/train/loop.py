@@ -83,6 +83,8 @@ class Trainer:
             world=self.hardware.world,
         )
         self.leader = self.hardware.rank == 0
+        for cut_short in job.output.glob(".partial-*") if self.leader else ():  # left by a kill
+            cut_short.unlink()
         self.losses: list[float] = []
 
     def run(self) -> None:
@@ -204,7 +206,9 @@ def _sample(job: Job) -> tuple[torch.Tensor, torch.Tensor]:
     tokens = [token for cut in cuts for token in job.units.encode(cut.supervisions[0].text)]
     counts = torch.tensor(tokens, dtype=torch.int64).bincount(minlength=len(job.units))
     counts[0] = sum(encoder_frames(cut.num_frames) for cut in cuts) - len(tokens)
-    return torch.as_tensor(np.concatenate([cut.load_features() for cut in cuts[:SAMPLED_FEATURES]]))[None], counts
+    return torch.as_tensor(np.concatenate([cut.load_features() for cut in cuts[:SAMPLED_FEATURES]]))[
+        None
+    ], counts
 
 
 @contextmanager
