@@ -153,6 +153,11 @@ def test_labels_that_follow_the_speaker_alone_are_not_reported_as_learned(speech
     assert train_classifier(examples, speech.hear, "id", tmp_path, QUICK).balanced_accuracy < 0.7
 
 
+def test_labels_that_cannot_be_heard_get_a_note(speech, tmp_path):
+    summary = train_classifier(speech.examples(160, swing=0), speech.hear, "id", tmp_path, QUICK)
+    assert "hardly better than chance" in summary.notes[-1]
+
+
 def test_a_large_set_without_speakers_is_perturbed_in_place_and_says_so(speech, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "MANY_CLIPS", 30)
     monkeypatch.setattr(training, "WANTED_ROWS", 30)

@@ -24,8 +24,8 @@ def pool_layers(layers: Sequence[np.ndarray], speech: np.ndarray) -> np.ndarray:
 
 
 def pool_depths(layers: Sequence[np.ndarray], depths: int = 3) -> np.ndarray:
-    """For deep encoders of one width: the pooled layers, averaged within a few ranges of depth."""
-    pooled = np.stack([pool(layer, np.empty(0, bool)) for layer in layers])
+    """For deep encoders of one width: the layers' means, averaged within a few ranges of depth."""
+    pooled = np.stack([layer.mean(0) for layer in layers])
     return np.concatenate([part.mean(0) for part in np.array_split(pooled, min(depths, len(layers)))])
 
 

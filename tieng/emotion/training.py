@@ -31,6 +31,7 @@ WANTED_ROWS, MAX_COPIES = 3200, 5
 MANY_CLIPS = 20_000  # beyond this, half of the clips are perturbed instead of copied
 MAX_CLIP_SECONDS = 30
 BATCH_SECONDS = 240
+NEAR_CHANCE = 0.6
 
 Hear = Callable[[Sequence[np.ndarray]], Sequence[Heard]]
 
@@ -117,6 +118,8 @@ def train_classifier(
         },
         notes=list(_notes(speakers, negative, table.shortened)),
     )
+    if summary.balanced_accuracy < NEAR_CHANCE:
+        summary.notes.append("on new speakers the classifier is hardly better than chance; check the labels")
     for note in summary.notes:
         logger.warning("emotion: %s", note)
     return summary
