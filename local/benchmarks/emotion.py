@@ -1,8 +1,6 @@
 """What emotion adds to the time of transcription, and prosody beside openSMILE's eGeMAPS."""
 
 import shutil
-import subprocess
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,6 +15,7 @@ from tieng.model_folder import EMOTION
 from tieng.recognizer import Recognizer
 
 from .harness import Row, alternate, corpus, row
+from .material import model_under_test, run
 
 TRAINING_CLIPS = 200  # the cost of prediction hardly depends on it
 
@@ -39,7 +38,7 @@ def with_classifier(
 def rows(work: Path) -> list[Row]:
     import opensmile
 
-    plain, folder = Recognizer.load(), corpus("vi/test")
+    plain, folder = Recognizer.load(model_under_test(), emotion=False), corpus("vi/test")
     model = shutil.copytree(plain.folder, work / "model")
     examples = ravdess("train")[:TRAINING_CLIPS]
     full, _ = with_classifier(plain, examples, EmotionOptions(copies=1), model / EMOTION)
@@ -52,8 +51,7 @@ def rows(work: Path) -> list[Row]:
         list(recognizer.transcribe_many(files))
 
     def command(model: Path) -> None:
-        program = [sys.executable, "-c", "from tieng.cli import main; main()"]
-        subprocess.run([*program, "transcribe", "--model", model, folder], check=True, capture_output=True)
+        run("tieng", "transcribe", "--model", model, "--format", "json", folder)
 
     def added(case: str, seconds: list[float]) -> Row:
         return row(

@@ -15,6 +15,7 @@ from tieng.recognizer import Recognizer
 
 from .emotion import ravdess, with_classifier
 from .harness import Row, row
+from .material import model_under_test
 
 FEATURES = {
     "prosody alone": EmotionOptions(embeddings=False, words=False),
@@ -46,5 +47,5 @@ def measure(plain: Recognizer, case: str, work: Path) -> Row:
 
 
 def rows(work: Path) -> list[Row]:
-    plain = Recognizer.load()
+    plain = Recognizer.load(model_under_test(), emotion=False)
     return [measure(plain, case, work) for case in FEATURES]

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import IO
 
 import kenlm
-from tqdm import tqdm
 
 from tieng.atomic import atomic_file
 from tieng.errors import TiengError
@@ -63,10 +62,8 @@ def _write_corpus(
 ) -> _Corpus:
     with path.open("w", encoding="utf-8") as stream:
         corpus = _Corpus(stream)
-        with tqdm(desc="LM text", unit=" sentences", unit_scale=True, disable=None if texts else True) as bar:
-            for batch in normalized_batches(text_files(texts), held_out, jobs):
-                corpus.add(batch)
-                bar.update(batch.sentences)
+        for batch in normalized_batches(text_files(texts), held_out, jobs):
+            corpus.add(batch)
         if texts and not corpus.sentences:
             raise TiengError(f"no Vietnamese sentence in the LM text ({', '.join(map(str, texts))})")
         for sentences in batched(filter(str.strip, transcripts)):

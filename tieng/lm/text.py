@@ -1,18 +1,18 @@
 """LM text: written paragraphs in, one normalised sentence a line out, streamed and in parallel."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, compress, count
 from pathlib import Path
 
 from tieng.errors import TiengError
+from tieng.executor import Executor
 from tieng.text.lines import OPENERS, read_lines
 from tieng.text.normalize import normalize_sentences
 from tieng.text.syllable import split_syllable
 
-BATCH_CHARACTERS = 200_000
+BATCH_CHARACTERS = 500_000
 # A held-out sentence this long counts as seen even inside a longer one; shorter ones meet by chance.
 QUOTE_SYLLABLES = 7
 # Cut text into runs of this many words, and one of them lies wholly inside the opening of any quote.
@@ -98,7 +98,8 @@ def _is_vietnamese(sentence: str) -> bool:
     return sum(map(bool, map(split_syllable, words))) >= MIN_VIETNAMESE_SHARE * len(words)
 
 
-def _normalize_batch(paragraphs: list[str], held_out: HeldOut) -> Batch:
+def _normalize_batch(shard: tuple[list[str], HeldOut]) -> Batch:
+    paragraphs, held_out = shard
     sentences = chain.from_iterable(map(normalize_sentences, paragraphs))
     return Batch.of(list(filter(_is_vietnamese, sentences)), held_out)
 
@@ -106,14 +107,7 @@ def _normalize_batch(paragraphs: list[str], held_out: HeldOut) -> Batch:
 def normalized_batches(files: Sequence[Path], held_out: HeldOut, jobs: int) -> Iterator[Batch]:
     """The Vietnamese sentences of `files`, in order. Only a few batches are in memory at a time."""
     batches = batched(chain.from_iterable(map(read_lines, files)))
-    if jobs <= 1:
-        yield from (_normalize_batch(paragraphs, held_out) for paragraphs in batches)
-        return
-    with ProcessPoolExecutor(jobs) as pool:
-        pending: deque[Future[Batch]] = deque()
-        for paragraphs in batches:
-            pending.append(pool.submit(_normalize_batch, paragraphs, held_out))
-            if len(pending) > 2 * jobs:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    with Executor(jobs) as executor:
+        yield from executor.map(
+            _normalize_batch, ((batch, held_out) for batch in batches), description="LM text"
+        )

@@ -4,6 +4,7 @@ import itertools
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ FRAME_MULTIPLE = 16
 MAX_BUCKETS, SAMPLED_DURATIONS, SHUFFLE_BUFFER = 24, 1000, 8000
 MAX_JOINED_FRAMES = 800
 NON_SPEECH_SHARE = 0.02
+SHORT_SHARE = 0.35  # of the utterances
 
 
 class Position(NamedTuple):
@@ -67,6 +69,10 @@ def plain_batches(folder: Path, units: Units, seconds: float) -> Iterator[Batch]
             yield collate([cut.load_features() for cut in group], tokens, ids=[cut.id for cut in group])
 
 
+def _lasts_at_most(seconds: float, cut: Any) -> bool:
+    return cut.duration <= seconds
+
+
 @dataclass
 class Stream(IterableDataset):
     """Processes take turns at one sequence of batches that runs on across epochs, so none is left waiting."""
@@ -77,11 +83,11 @@ class Stream(IterableDataset):
     corpus_seconds: float
     batch_seconds: float
     seed: int
-    views: int = 1
     rank: int = 0
     world: int = 1
     start: Position = Position()
     excluded: frozenset[str] = frozenset()
+    short_only: bool = False
 
     __hash__ = IterableDataset.__hash__
 
@@ -92,6 +98,9 @@ class Stream(IterableDataset):
         """One epoch of Lhotse's batches of similar durations."""
         cuts = read_cuts(self.folder)
         durations = np.sort([cut.duration for cut in itertools.islice(cuts, SAMPLED_DURATIONS)])
+        if self.short_only:
+            durations = durations[: int(SHORT_SHARE * len(durations)) + 1]
+            cuts = cuts.filter(partial(_lasts_at_most, durations[-1]))
         buckets = int(np.clip(self.corpus_seconds / self.batch_seconds / 5, 2, MAX_BUCKETS))
         edges = durations.cumsum().searchsorted(np.arange(1, buckets) * durations.sum() / buckets)
         sampler = DynamicBucketingSampler(
@@ -140,8 +149,7 @@ class Stream(IterableDataset):
             pairs = range(0, len(features), 2)
             features = [np.concatenate(features[first : first + 2]) for first in pairs]
             tokens = [sum(tokens[first : first + 2], []) for first in pairs]
-        features = [item.copy() for item in features * self.views]
         for item in features:
             augmenter.mask(item, rng)
         ids, seconds = [cut.id for cut in kept], sum(cut.duration for cut in cuts)
-        return collate(features, tokens * self.views, ids=ids, seconds=seconds, position=position)
+        return collate(features, tokens, ids=ids, seconds=seconds, position=position)

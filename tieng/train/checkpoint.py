@@ -23,6 +23,7 @@ class Progress:
     audio_seconds: float = 0.0
     wall_seconds: float = 0.0
     share: float = 0.0  # of the budget
+    primed: bool = False
     excluded: list[str] | None = None  # None until the corpus has been checked
     curve: list[dict[str, Any]] = field(default_factory=list)
 

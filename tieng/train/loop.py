@@ -23,7 +23,7 @@ from tieng.corpus.manifest import read_cuts
 from tieng.text.units import Units
 from tieng.train import checkpoint, loss
 from tieng.train.augment import Augmenter
-from tieng.train.batches import MAX_JOINED_FRAMES, Position, Stream, collate, plain_batches
+from tieng.train.batches import MAX_JOINED_FRAMES, Batch, Position, Stream, collate, plain_batches
 from tieng.train.evaluate import error_rate, find_suspects
 from tieng.train.hardware import choose_hardware
 from tieng.train.model import build_model, initialise
@@ -35,6 +35,9 @@ log = logging.getLogger(__name__)
 
 CURVE_FILE, SUSPECTS_FILE = "curve.json", "suspects.tsv"
 CURVE_POINTS, DEV_POINTS = 200, 10
+# A new model first hears only short, unaugmented utterances, in small batches. It learns to align them in
+# a few hundred steps; on long and noisy ones that takes thousands.
+PRIMER_STEPS, PRIMER_SHARE = 800, 0.12
 # Transcripts are checked once this share of the budget is spent, if the model has heard them often enough.
 CLEAN_SHARE, CLEAN_EPOCHS = 0.25, 4
 REHEARSAL_TOKENS_PER_SECOND = 14
@@ -71,6 +74,7 @@ class Trainer:
         self.objective = Objective(self.model, options, self.hardware.bf16).to(self.hardware.device)
         self.stepper = Stepper(self.objective, self.hardware, options.lr, job.fine_tuning)
         self.progress = checkpoint.resume(job.output, self.model, self.stepper.optimizer)
+        self.progress.primed |= job.fine_tuning
         self.stream = Stream(
             job.train,
             job.units,
@@ -78,7 +82,6 @@ class Trainer:
             job.corpus_seconds,
             options.batch_seconds,
             options.seed,
-            views=2 if options.consistency_weight and job.architecture.ctc else 1,
             rank=self.hardware.rank,
             world=self.hardware.world,
         )
@@ -136,6 +139,9 @@ class Trainer:
             progress.share = min(
                 1, clocks[0] / 60 / options.minutes if options.minutes else heard / options.epochs
             )
+            if not progress.primed and (progress.step >= PRIMER_STEPS or progress.share >= PRIMER_SHARE):
+                progress.primed, progress.position = True, (0, 0)
+                batches = self._batches()
             if options.clean and progress.excluded is None and progress.share >= CLEAN_SHARE:
                 progress.excluded = self._clean() if heard >= CLEAN_EPOCHS else []
                 batches = self._batches()
@@ -151,9 +157,13 @@ class Trainer:
                 log.info("saved at step %d; the same command goes on from there", progress.step)
                 raise KeyboardInterrupt
 
-    def _batches(self) -> Iterator:
+    def _batches(self) -> Iterator[Batch]:
         start, excluded = Position(*self.progress.position), frozenset(self.progress.excluded or ())
-        return replace(self.stream, start=start, excluded=excluded).load(self.hardware.loaders)
+        stream = replace(self.stream, start=start, excluded=excluded)
+        if not self.progress.primed:
+            plain, seconds = Augmenter(Augmentation()), stream.batch_seconds / 2
+            stream = replace(stream, short_only=True, augmenter=plain, batch_seconds=seconds)
+        return stream.load(self.hardware.loaders)
 
     def _record(self, board: SummaryWriter, before: float) -> None:
         """Keep whatever falls due between `before` and the present share of the budget."""
@@ -194,7 +204,7 @@ class Trainer:
         """Try the batch that needs the most memory: the longest utterances, at the slowest tempo."""
         augmentation, longest = self.job.augmentation, self.job.longest_seconds
         seconds = max(longest, min(2 * longest, 2 * MAX_JOINED_FRAMES / 100) if augmentation.join else 0)
-        count = self.stream.views * max(1, int(self.stream.batch_seconds / seconds))
+        count = max(1, int(self.stream.batch_seconds / seconds))
         features = np.zeros((int(100 * seconds * np.exp(augmentation.tempo)) + 16, MEL_BINS), np.float32)
         tokens = [1] * int(REHEARSAL_TOKENS_PER_SECOND * seconds)
         self.stepper.rehearse(collate([features] * count, [tokens] * count))

@@ -49,10 +49,4 @@ class Objective(nn.Module):
                 scores.transpose(0, 1), tokens, frames, lengths, reduction="none", zero_infinity=True
             )
             total = total + self.options.ctc_weight * ctc
-            if self.training and self.options.consistency_weight:
-                # The batch holds each utterance twice, masked differently (CR-CTC, Yao et al., 2024).
-                other = scores.detach().roll(len(scores) // 2, 0)
-                gaps = functional.kl_div(scores, other, reduction="none", log_target=True).sum(2)
-                live = torch.arange(gaps.size(1), device=gaps.device) < frames[:, None]
-                total = total + warmth * self.options.consistency_weight * (gaps * live).sum(1)
         return total, pruned.detach()
