@@ -54,14 +54,14 @@ class Transcript:
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Transcript":
-        def stored(fields: dict[str, Any]) -> dict[str, Any]:
-            return {name: value for name, value in fields.items() if name != "text"}
+        def stored(fields: dict[str, Any], **parts: Any) -> dict[str, Any]:
+            return {name: value for name, value in fields.items() if name != "text"} | parts
 
         segments = tuple(
-            Segment(**stored(fields) | {"words": tuple(Word(**word) for word in fields["words"])})
+            Segment(**stored(fields, words=tuple(Word(**word) for word in fields["words"])))
             for fields in record["segments"]
         )
-        return cls(**stored(record) | {"segments": segments})
+        return cls(**stored(record, segments=segments))
 
 
 @dataclass(frozen=True)

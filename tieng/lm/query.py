@@ -5,11 +5,11 @@ from functools import lru_cache
 from pathlib import Path
 
 import kenlm
+from kenlm import State
 
 from tieng.errors import TiengError
 from tieng.text.syllable import restyle
 
-State = kenlm.State
 # Added to an unknown word's log10 probability for each letter, so that one cannot swallow several syllables.
 UNKNOWN_LETTER = -0.25
 CACHED_WORDS = 1 << 16

@@ -94,12 +94,12 @@ def _name_tests(tests: Sequence[str], earlier: Mapping[str, list[str]]) -> dict[
             raise TiengError(f"--test {test}: a set's name may hold only letters, digits, spaces and . - _")
     stems = {path: (path.name if path.is_dir() else path.stem).lstrip(".") for path in unnamed}
     counts = Counter(stems.values())
-    for path, stem in stems.items():
-        clashes = counts[stem] > 1 or stem in named or earlier.get(stem, [str(path)]) != [str(path)]
-        name = f"{path.parent.name}_{stem}" if clashes else stem
+    for corpus, stem in stems.items():
+        clashes = counts[stem] > 1 or stem in named or earlier.get(stem, [str(corpus)]) != [str(corpus)]
+        name = f"{corpus.parent.name}_{stem}" if clashes else stem
         if name in named:
-            raise TiengError(f"two test sets would be called {name}; name them, as in --test NAME={path}")
-        named[name] = [str(path)]
+            raise TiengError(f"two test sets would be called {name}; name them, as in --test NAME={corpus}")
+        named[name] = [str(corpus)]
     return named
 
 

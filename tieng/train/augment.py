@@ -57,11 +57,13 @@ class Augmenter:
             power = np.maximum(fftconvolve(power.astype(float), room, axes=0)[: len(power)], 0).astype("f4")
         if rng.random() < options.noise:
             if len(others) > 3 and rng.random() < BABBLE_SHARE:
-                voices = rng.choice(len(others), min(len(others), rng.integers(3, 8)), replace=False)
+                voices = rng.permutation(len(others))[: rng.integers(3, 8)]
                 noise = np.sum([_excerpt(np.exp(others[voice]), len(power), rng) for voice in voices], 0)
             else:
                 noise = self._noise(len(power), rng)
-            power += noise * (power.mean() / noise.mean() / 10 ** (rng.uniform(*options.snr_db) / 10))
+            power += noise * (
+                power.mean() / noise.mean() / 10 ** (rng.uniform(options.snr_db[0], options.snr_db[1]) / 10)
+            )
         curve = np.interp(BINS, np.linspace(0, BINS[-1], 6), rng.uniform(-1, 1, 6)) / 3
         decibels = options.gain_db * (rng.uniform(-1, 1) + curve)
         floor = POWER_FLOOR

@@ -124,7 +124,8 @@ class Encoder(nn.Module):
 
 def _front_end(front: Part, features: Tensor) -> Tensor:
     x = features[:, :, :, None].permute(0, 3, 1, 2)  # (N, 1, T, 80), stored with channels last
-    for index, conv in enumerate(module for module in front.conv if isinstance(module, nn.Conv2d)):
+    convs: list[Part] = [module for module in front.conv if isinstance(module, nn.Conv2d)]
+    for index, conv in enumerate(convs):
         bias = RIGHT.bias_after(conv.weight, conv.bias) if index else conv.bias
         weight = conv.weight if torch.jit.is_tracing() else conv.weight.to(memory_format=torch.channels_last)
         x = swoosh(functional.conv2d(x, weight, bias - RIGHT.shift, conv.stride, conv.padding))

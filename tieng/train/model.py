@@ -76,7 +76,7 @@ def initialise(model: AsrModel, features: torch.Tensor, counts: torch.Tensor) ->
     _standardise(front.out, front.out(x.transpose(1, 2).flatten(2)).movedim(2, 0), 0, 1)
 
 
-def _standardise(layer: torch.nn.Module, output: torch.Tensor, mean: float, deviation: float) -> None:
+def _standardise(layer: Any, output: torch.Tensor, mean: float, deviation: float) -> None:
     """Rescale a layer so that each channel of its `output` (C, ...) gets this mean and deviation."""
     scale = deviation / output.flatten(1).std(1).clamp(min=0.01)
     layer.weight *= scale.view(-1, *[1] * (layer.weight.dim() - 1))
