@@ -23,7 +23,7 @@ def stream(experiment):
 
 
 def test_an_epoch_has_every_utterance_once(stream):
-    batches = list(itertools.takewhile(lambda batch: batch.position.epoch == 0, stream))
+    batches = list(itertools.takewhile(lambda batch: batch.position.epoch == 0, stream.load(0)))
     ids = [name for batch in batches for name in batch.ids]
     assert len(ids) == len(set(ids)) == 44
     assert all(batch.features.isfinite().all() for batch in batches)
@@ -31,7 +31,7 @@ def test_an_epoch_has_every_utterance_once(stream):
 
 @pytest.mark.parametrize(("world", "workers"), [(2, 0), (3, 0), (2, 2)])
 def test_processes_take_turns_across_epochs_however_the_batches_divide(stream, world, workers):
-    alone = list(itertools.islice(stream, 30))
+    alone = list(itertools.islice(stream.load(0), 30))
     for rank in range(world):
         mine = replace(stream, rank=rank, world=world, start=alone[3].position).load(workers)
         for expected, found in zip(alone[3 + rank :: world], mine, strict=False):

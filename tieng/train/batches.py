@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from lhotse.dataset import DynamicBucketingSampler
 from torch import Tensor
-from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+from torch.utils.data import DataLoader, Dataset
 
 from tieng.corpus.manifest import read_cuts
 from tieng.text.units import Units
@@ -73,8 +73,8 @@ def _lasts_at_most(seconds: float, cut: Any) -> bool:
     return cut.duration <= seconds
 
 
-@dataclass
-class Stream(IterableDataset):
+@dataclass(eq=False)
+class Stream(Dataset):
     """Processes take turns at one sequence of batches that runs on across epochs, so none is left waiting."""
 
     folder: Path
@@ -89,10 +89,8 @@ class Stream(IterableDataset):
     excluded: frozenset[str] = frozenset()
     short_only: bool = False
 
-    __hash__ = IterableDataset.__hash__
-
     def load(self, workers: int) -> Iterator[Batch]:
-        return iter(DataLoader(self, batch_size=None, num_workers=workers))
+        return iter(DataLoader(self, batch_size=None, sampler=self._turns(), num_workers=workers))
 
     def sampler(self, epoch: int) -> Iterator[Any]:
         """One epoch of Lhotse's batches of similar durations."""
@@ -108,7 +106,6 @@ class Stream(IterableDataset):
             max_duration=self.batch_seconds,
             duration_bins=np.unique(durations[edges]).tolist(),
             buffer_size=SHUFFLE_BUFFER,
-            sync_buckets=False,  # it would give each loader process an order of its own
             shuffle=True,
             seed=self.seed,
             world_size=1,
@@ -118,19 +115,17 @@ class Stream(IterableDataset):
         warnings.filterwarnings("ignore", module="lhotse.dataset.sampling")
         return iter(sampler)
 
-    def __iter__(self) -> Iterator[Batch]:
-        worker = get_worker_info()
-        index, workers = (worker.id, worker.num_workers) if worker else (0, 1)
+    def _turns(self) -> Iterator[tuple[Position, Any]]:
         batches = (
             (Position(epoch, number), cuts)
             for epoch in itertools.count(self.start.epoch)
             for number, cuts in enumerate(self.sampler(epoch))
             if (epoch, number) >= self.start
         )
-        mine = itertools.islice(batches, index * self.world + self.rank, None, workers * self.world)
-        return itertools.starmap(self._augmented, mine)
+        return itertools.islice(batches, self.rank, None, self.world)
 
-    def _augmented(self, position: Position, cuts: Any) -> Batch:
+    def __getitem__(self, turn: tuple[Position, Any]) -> Batch:
+        position, cuts = turn
         rng, augmenter = np.random.default_rng([self.seed, *position]), self.augmenter
         kept = [cut for cut in cuts if cut.id not in self.excluded] or list(cuts)
         clean = [cut.load_features() for cut in kept]
