@@ -109,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--beam", metavar="N", type=count, help="hypotheses kept in the search")
     add("--lm-weight", metavar="X", type=float, help="default: as tuned on dev")
-    add("--hotword-boost", metavar="X", type=float, help="the reward for each word of a hotword")
+    add("--hotword-boost", metavar="X", type=float, help="the reward for each syllable of a hotword")
     add("--precision", choices=("int8", "float"), default="int8")
     add("--device", choices=("cpu", "cuda"), default="cpu")
     add("--threads", metavar="N", type=count, help="default: one per core")

@@ -29,7 +29,8 @@ from .material import Clip, join_clips, model_under_test, read_clips, run, run_r
 CLIPS_IN_A_LONG_ONE = 5
 # The peer's settings that are tried: processes, threads in each, files decoded together.
 PEER_SETTINGS = ((CORES, 1, 1), (CORES, 1, 8), (1, CORES, 1), (1, CORES, 8))
-PILOT_SECONDS = 80
+PILOT_SECONDS = 60
+LONGEST_FRAMES = 4000
 
 
 def rows(work: Path) -> list[Row]:
@@ -38,7 +39,7 @@ def rows(work: Path) -> list[Row]:
     sets = {"short": short, "long": [join_clips(short[at : at + CLIPS_IN_A_LONG_ONE], 0.3) for at in starts]}
     files = {name: write_wavs(clips, work / name) for name, clips in sets.items()}
     results = []
-    for size, model, share in (("cpu", model_under_test(), 1), ("small", _small_model(work), 3)):
+    for size, model, share in (("cpu", model_under_test(), 2), ("small", _small_model(work), 6)):
         stock = _stock_export(model, work / f"stock-{size}")
         for name, clips in sets.items():
             results += _compare(f"{size}, {name} clips", model, stock, clips[::share], files[name][::share])
@@ -63,7 +64,7 @@ def _compare(case: str, model: Path, stock: Path, clips: Sequence[Clip], files: 
             texts = dict(zip(ordered, (text for group in done for text in group), strict=True))
             return [texts[path] for path in paths]
 
-        pilot = files[: max(16, round(len(files) * PILOT_SECONDS / seconds))]
+        pilot = files[: max(4, round(len(files) * PILOT_SECONDS / seconds))]
         trials = [partial(peer, setting, 1, pilot) for setting in PEER_SETTINGS]
         alternate(*trials, rounds=1)  # loads the models
         best = min(zip(alternate(*trials, rounds=1), PEER_SETTINGS, strict=True))[1]
@@ -121,6 +122,7 @@ def _small_model(work: Path) -> Path:
 
 def _stock_export(model: Path, folder: Path) -> Path:
     """The package's own modules, exported and quantised as its exporter does."""
+    import torch
     from onnxruntime.quantization import QuantType, quantize_dynamic
     from zipformer.modules.model import OnnxEncoderWrapper
 
@@ -133,6 +135,9 @@ def _stock_export(model: Path, folder: Path) -> Path:
     units, architecture = read_units(model), architecture_of(read_description(model).architecture)
     network = build_model(architecture, len(units)).eval()
     network.load_state_dict(load_pretrained(model / WEIGHTS, len(units), architecture)[1])
+    for module in network.modules():
+        if hasattr(module, "extend_pe"):  # as traced, its table of positions ends at 20 s
+            module.extend_pe(torch.zeros(LONGEST_FRAMES))
     export_encoder(
         OnnxEncoderWrapper(network.encoder, network.encoder_embed, network.joiner.encoder_proj),
         folder / "encoder.onnx",

@@ -16,6 +16,7 @@ from tieng.text.units import WORD_START
 DEPOSIT_FLOOR = -5.0
 # The least log10 probability of a hotword's words, which the LM has often never seen.
 HOTWORD_FLOOR = -3.0
+SYLLABLE_LETTERS = 3
 CONSONANTS = "bcdđghklmnpqrstvx"
 BARE_ONSETS = frozenset({"", "ch", "gh", "kh", "ng", "ngh", "nh", "ph", "qu", "th", "tr", *CONSONANTS})
 
@@ -63,7 +64,7 @@ class Fusion:
             log_prob = max(self._lm.score(history, word)[0], DEPOSIT_FLOOR) if self._lm else 0.0
             deposit = self._weight * log_prob + self._bonus
             if self._hotwords and self._hotwords.expects(match, word):
-                deposit += self._reward(log_prob)
+                deposit += self._reward(word, log_prob)
         self._contexts.append((history, match, word, deposit))
         self._arcs[arc] = result = (len(self._contexts) - 1, gain + deposit)
         return result
@@ -76,10 +77,13 @@ class Fusion:
             log_prob, history = self._lm.score(history, word) if self._lm else (0.0, None)
             gain += self._weight * log_prob + self._bonus
             if self._hotwords:
-                match, earned = self._hotwords.advance(match, word, self._reward(log_prob))
+                match, earned = self._hotwords.advance(match, word, self._reward(word, log_prob))
                 gain += earned
         self._closed[state] = result = (history, match, gain)
         return result
 
-    def _reward(self, log_prob: float) -> float:
-        return self._boost + self._weight * max(HOTWORD_FLOOR - log_prob, 0)
+    def _reward(self, word: str, log_prob: float) -> float:
+        """It grows with a long word, which must stay in the beam through many unlikely tokens."""
+        return self._boost * max(1, len(word) / SYLLABLE_LETTERS) + self._weight * max(
+            HOTWORD_FLOOR - log_prob, 0
+        )

@@ -18,7 +18,7 @@ class SearchOptions:
     beam: int = within(8, 1, 200)
     lm_weight: float = within(0.3, 0, 5)
     word_bonus: float = within(1.0, -20, 20)
-    hotword_boost: float = within(1.5, 0, 50)  # for each word of a hotword
+    hotword_boost: float = within(1.5, 0, 50)  # for each syllable of a hotword
 
     def changed(self, **values: Any) -> "SearchOptions":
         """With the values that are not None, checked."""
