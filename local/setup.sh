@@ -116,8 +116,6 @@ install_packages() {
   local options=(--python .venv --constraints "$lock_file" --editable "$package")
   # An install that was cut short may have left a package that looks whole and is not.
   if grep -qsx unfinished "$stamps"/*; then options+=(--reinstall); fi
-  # Where Python may not cache bytecode itself, every import of PyTorch would compile it again.
-  [[ -z ${PYTHONDONTWRITEBYTECODE:-} ]] || options+=(--compile-bytecode)
   echo unfinished >"$stamps/$part"
   say "installing the dependencies for '$part'"
   UV_SYSTEM_CERTS=1 .venv/bin/uv pip install "${options[@]}" ||
