@@ -51,6 +51,9 @@ class Augmenter:
             features = _resample(features, np.linspace(0, len(features) - 1, round(len(features) / tempo)))
         if options.vocal_tract:
             features = _shift_frequencies(features, rng, options.vocal_tract)
+        if options.contrast:
+            peaks = features.max(0)
+            features = peaks + (features - peaks) * np.float32(np.exp(rng.uniform(-1, 1) * options.contrast))
         power = np.exp(features)
         if rng.random() < options.reverb:
             room = self.rooms[rng.integers(len(self.rooms))]
@@ -74,10 +77,10 @@ class Augmenter:
 
     def mask(self, features: np.ndarray, rng: np.random.Generator) -> None:
         """SpecAugment, in place."""
-        mean, (frames, bins) = features.mean(), features.shape
+        mean, (frames, bins) = features.mean(0), features.shape
         for width in rng.integers(self.options.frequency_mask + 1, size=2):
             start = rng.integers(bins - width + 1)
-            features[:, start : start + width] = mean
+            features[:, start : start + width] = mean[start : start + width]
         count = rng.poisson(self.options.time_mask * frames / MEAN_MASK_FRAMES)
         for start in rng.integers(frames, size=count):
             features[start : start + rng.integers(2 * MEAN_MASK_FRAMES + 1)] = mean

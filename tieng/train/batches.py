@@ -1,27 +1,33 @@
 """Training batches: an endless stream in an order that depends only on the seed and the position."""
 
 import itertools
+import math
+import random
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from lhotse.dataset import DynamicBucketingSampler
+from lhotse.dataset.sampling.base import TimeConstraint
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from tieng.audio.fbank import FRAME_SHIFT_SECONDS
 from tieng.corpus.manifest import read_cuts
 from tieng.text.units import Units
 from tieng.train.augment import Augmenter
 
 PADDING_LOG_MEL = -23.0
-# Padding to a multiple of this keeps shapes few; bf16 and cuDNN kernels are prepared once per shape.
-FRAME_MULTIPLE = 16
-MAX_BUCKETS, SAMPLED_DURATIONS, SHUFFLE_BUFFER = 24, 1000, 8000
+# Batches come in few shapes, since bf16 and cuDNN kernels are prepared anew for each: their lengths are
+# rungs of a ladder, and the rung decides how many utterances fit.
+RUNGS_PER_OCTAVE, FRAME_MULTIPLE = 8, 8
+MAX_BUCKETS, BATCHES_PER_BUCKET, SAMPLED_DURATIONS, SHUFFLE_BUFFER = 48, 10, 2000, 8000
 MAX_JOINED_FRAMES = 800
 NON_SPEECH_SHARE = 0.02
 SHORT_SHARE = 0.35  # of the utterances
@@ -41,15 +47,22 @@ class Batch:
     ids: Sequence[str] = ()
     seconds: float = 0.0  # of audio taken from the corpus
     position: Position = Position()
+    versions: int = 1
 
     def to(self, device: torch.device) -> "Batch":
         names = ("features", "frames", "tokens", "lengths")
         return replace(self, **{name: getattr(self, name).to(device) for name in names})
 
 
+def rung(frames: int) -> int:
+    """The length that a batch with so many frames is padded to."""
+    exact = 2 ** (math.ceil(RUNGS_PER_OCTAVE * math.log2(frames)) / RUNGS_PER_OCTAVE)
+    return FRAME_MULTIPLE * math.ceil(exact / FRAME_MULTIPLE)
+
+
 def collate(features: Sequence[np.ndarray], tokens: Sequence[Sequence[int]], **about: Any) -> Batch:
     frames, lengths = [len(item) for item in features], [len(item) for item in tokens]
-    longest = -(-max(frames) // FRAME_MULTIPLE) * FRAME_MULTIPLE
+    longest = rung(max(frames))
     padded = np.full((len(features), longest, features[0].shape[1]), PADDING_LOG_MEL, np.float32)
     targets = np.zeros((len(tokens), max(*lengths, 1)), np.int64)
     for row, (item, ids) in enumerate(zip(features, tokens, strict=True)):
@@ -69,8 +82,14 @@ def plain_batches(folder: Path, units: Units, seconds: float) -> Iterator[Batch]
             yield collate([cut.load_features() for cut in group], tokens, ids=[cut.id for cut in group])
 
 
-def _lasts_at_most(seconds: float, cut: Any) -> bool:
-    return cut.duration <= seconds
+class _PaddedTime(TimeConstraint):
+    """Counts a cut as the time that it will take in its batch."""
+
+    def measure_length(self, example: Any) -> float:
+        return example.padded_seconds
+
+    def add(self, example: Any) -> None:
+        super().add(SimpleNamespace(duration=example.padded_seconds))
 
 
 @dataclass(eq=False)
@@ -88,23 +107,26 @@ class Stream(Dataset):
     start: Position = Position()
     excluded: frozenset[str] = frozenset()
     short_only: bool = False
+    versions: int = 1  # of each batch, differently augmented and stacked one after another
 
     def load(self, workers: int) -> Iterator[Batch]:
         return iter(DataLoader(self, batch_size=None, sampler=self._turns(), num_workers=workers))
 
     def sampler(self, epoch: int) -> Iterator[Any]:
         """One epoch of Lhotse's batches of similar durations."""
-        cuts = read_cuts(self.folder)
-        durations = np.sort([cut.duration for cut in itertools.islice(cuts, SAMPLED_DURATIONS)])
+        cuts, longest = read_cuts(self.folder), math.inf
         if self.short_only:
-            durations = durations[: int(SHORT_SHARE * len(durations)) + 1]
-            cuts = cuts.filter(partial(_lasts_at_most, durations[-1]))
-        buckets = int(np.clip(self.corpus_seconds / self.batch_seconds / 5, 2, MAX_BUCKETS))
-        edges = durations.cumsum().searchsorted(np.arange(1, buckets) * durations.sum() / buckets)
+            longest = np.quantile(
+                [cut.duration for cut in itertools.islice(cuts, SAMPLED_DURATIONS)], SHORT_SHARE
+            )
+        cuts = cuts.filter(partial(self._wanted, longest)).map(partial(self._with_tempo, epoch))
+        lengths = np.sort([cut.padded_seconds for cut in itertools.islice(cuts, SAMPLED_DURATIONS)])
+        buckets = int(np.clip(self.corpus_seconds / self.batch_seconds / BATCHES_PER_BUCKET, 2, MAX_BUCKETS))
+        edges = lengths.cumsum().searchsorted(np.arange(1, buckets) * lengths.sum() / buckets)
         sampler = DynamicBucketingSampler(
             cuts,
-            max_duration=self.batch_seconds,
-            duration_bins=np.unique(durations[edges]).tolist(),
+            constraint=_PaddedTime(max_duration=self.batch_seconds),
+            duration_bins=np.unique(lengths[edges]).tolist(),
             buffer_size=SHUFFLE_BUFFER,
             shuffle=True,
             seed=self.seed,
@@ -114,6 +136,15 @@ class Stream(Dataset):
         sampler.set_epoch(epoch)
         warnings.filterwarnings("ignore", module="lhotse.dataset.sampling")
         return iter(sampler)
+
+    def _wanted(self, longest: float, cut: Any) -> bool:
+        return cut.duration <= longest and cut.id not in self.excluded
+
+    def _with_tempo(self, epoch: int, cut: Any) -> Any:
+        largest = self.augmenter.options.tempo
+        cut.tempo = math.exp(random.Random(f"{self.seed} {epoch} {cut.id}").uniform(-largest, largest))
+        cut.padded_seconds = rung(round(cut.num_frames / cut.tempo)) * FRAME_SHIFT_SECONDS
+        return cut
 
     def _turns(self) -> Iterator[tuple[Position, Any]]:
         batches = (
@@ -127,24 +158,36 @@ class Stream(Dataset):
     def __getitem__(self, turn: tuple[Position, Any]) -> Batch:
         position, cuts = turn
         rng, augmenter = np.random.default_rng([self.seed, *position]), self.augmenter
-        kept = [cut for cut in cuts if cut.id not in self.excluded] or list(cuts)
-        clean = [cut.load_features() for cut in kept]
-        tokens = [self.units.encode(cut.supervisions[0].text) for cut in kept]
-        # One tempo for the batch keeps its lengths alike; it may never leave fewer frames than tokens.
-        tempo = float(np.exp(rng.uniform(-1, 1) * augmenter.options.tempo))
-        features = [
-            augmenter.perturb(item, tempo if len(item) / tempo > 4 * len(ids) + 12 else 1, clean, rng)
-            for item, ids in zip(clean, tokens, strict=True)
+        clean = [cut.load_features() for cut in cuts]
+        tokens = [self.units.encode(cut.supervisions[0].text) for cut in cuts]
+        # A faster tempo may never leave fewer frames than tokens.
+        tempos = [
+            cut.tempo if cut.num_frames / cut.tempo > 4 * len(ids) + 12 else 1
+            for cut, ids in zip(cuts, tokens, strict=True)
         ]
-        longest = max(map(len, features))
-        if augmenter.noises and rng.random() < NON_SPEECH_SHARE * len(features):
-            features.append(augmenter.non_speech(int(rng.integers(longest // 2, longest)) + 9, rng))
-            tokens.append([])
-        if rng.random() < augmenter.options.join and longest <= MAX_JOINED_FRAMES:
-            pairs = range(0, len(features), 2)
-            features = [np.concatenate(features[first : first + 2]) for first in pairs]
-            tokens = [sum(tokens[first : first + 2], []) for first in pairs]
+        non_speech = (
+            bool(augmenter.noises) and len(clean) > 1 and rng.random() < NON_SPEECH_SHARE * len(clean)
+        )
+        if non_speech:
+            tokens[-1] = []
+        group = (
+            2 if rng.random() < augmenter.options.join and max(map(len, clean)) <= MAX_JOINED_FRAMES else 1
+        )
+        starts, features = range(0, len(tokens), group), []
+        for _ in range(self.versions):
+            heard = [
+                augmenter.perturb(item, tempo, clean, rng) for item, tempo in zip(clean, tempos, strict=True)
+            ]
+            if non_speech:
+                heard[-1] = augmenter.non_speech(len(heard[-1]), rng)
+            features += [np.concatenate(heard[start : start + group]) for start in starts]
         for item in features:
             augmenter.mask(item, rng)
-        ids, seconds = [cut.id for cut in kept], sum(cut.duration for cut in cuts)
-        return collate(features, tokens, ids=ids, seconds=seconds, position=position)
+        return collate(
+            features,
+            [sum(tokens[start : start + group], []) for start in starts] * self.versions,
+            ids=[cut.id for cut in cuts],
+            seconds=sum(cut.duration for cut in cuts),
+            position=position,
+            versions=self.versions,
+        )

@@ -19,6 +19,7 @@ Part = Any  # one of icefall's modules, which have no type annotations
 # Frames further apart than this (40 s at the highest rate) share one position embedding.
 MAX_OFFSET = 2000
 HIDDEN_SCORE = -1000.0
+LOUDNESS_EXPONENT = 0.3  # of power
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Encoder(nn.Module):
     def __init__(self, model: Part, dropout: float = 0.0) -> None:
         super().__init__()
         self.front, self.body, self.dropout = model.encoder_embed, model.encoder, dropout
+        self.normalise = model.normalise
         first = self.body.encoders[0]
         table = getattr(first, "encoder", first).encoder_pos
         table.extend_pe(torch.zeros(MAX_OFFSET + 1))
@@ -60,6 +62,8 @@ class Encoder(nn.Module):
 
     def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """From filter banks (N, T, 80): the output at 25 Hz, its lengths, and each part's output."""
+        if self.normalise:
+            features = normalise(features, frames)
         x = self._drop_channels(_front_end(self.front, features))
         frames = torch.div(frames - 7, 2, rounding_mode="trunc")
         live = (torch.arange(x.size(1), device=x.device) < frames[:, None]).to(x.dtype)
@@ -120,6 +124,16 @@ class Encoder(nn.Module):
         if not (self.training and self.dropout):
             return x
         return x * functional.dropout(x.new_ones(len(x), 1, x.size(2)), self.dropout)
+
+
+def normalise(features: Tensor, frames: Tensor) -> Tensor:
+    """Filter banks (N, T, 80) relative to their utterance's own spectrum, so that level and microphone go.
+
+    The mean is of loudness, not of logarithms, which a stretch of digital silence would drag down.
+    """
+    live = (torch.arange(features.size(1), device=features.device) < frames[:, None])[:, :, None]
+    loudness = ((features * LOUDNESS_EXPONENT).exp() * live).sum(1, keepdim=True) / frames[:, None, None]
+    return (features - loudness.log() / LOUDNESS_EXPONENT) * live
 
 
 def _front_end(front: Part, features: Tensor) -> Tensor:

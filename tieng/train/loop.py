@@ -23,7 +23,14 @@ from tieng.corpus.manifest import read_cuts
 from tieng.text.units import Units
 from tieng.train import checkpoint, loss
 from tieng.train.augment import Augmenter
-from tieng.train.batches import MAX_JOINED_FRAMES, Batch, Position, Stream, collate, plain_batches
+from tieng.train.batches import (
+    MAX_JOINED_FRAMES,
+    Batch,
+    Position,
+    Stream,
+    collate,
+    plain_batches,
+)
 from tieng.train.evaluate import error_rate, find_suspects
 from tieng.train.hardware import choose_hardware
 from tieng.train.model import build_model, initialise
@@ -84,6 +91,7 @@ class Trainer:
             options.seed,
             rank=self.hardware.rank,
             world=self.hardware.world,
+            versions=2 if options.consistency_weight else 1,
         )
         self.leader = self.hardware.rank == 0
         for cut_short in job.output.glob(".partial-*") if self.leader else ():  # left by a kill
@@ -161,8 +169,8 @@ class Trainer:
         start, excluded = Position(*self.progress.position), frozenset(self.progress.excluded or ())
         stream = replace(self.stream, start=start, excluded=excluded)
         if not self.progress.primed:
-            plain, seconds = Augmenter(Augmentation()), stream.batch_seconds / 2
-            stream = replace(stream, short_only=True, augmenter=plain, batch_seconds=seconds)
+            plain, seconds = Augmenter(Augmentation()), stream.versions * stream.batch_seconds / 2
+            stream = replace(stream, short_only=True, augmenter=plain, batch_seconds=seconds, versions=1)
         return stream.load(self.hardware.loaders)
 
     def _record(self, board: SummaryWriter, before: float) -> None:
@@ -204,7 +212,7 @@ class Trainer:
         """Try the batch that needs the most memory: the longest utterances, at the slowest tempo."""
         augmentation, longest = self.job.augmentation, self.job.longest_seconds
         seconds = max(longest, min(2 * longest, 2 * MAX_JOINED_FRAMES / 100) if augmentation.join else 0)
-        count = max(1, int(self.stream.batch_seconds / seconds))
+        count = max(1, int(self.stream.batch_seconds / seconds)) * self.stream.versions
         features = np.zeros((int(100 * seconds * np.exp(augmentation.tempo)) + 16, MEL_BINS), np.float32)
         tokens = [1] * int(REHEARSAL_TOKENS_PER_SECOND * seconds)
         self.stepper.rehearse(collate([features] * count, [tokens] * count))

@@ -9,6 +9,7 @@ from zipformer.modules.model import AsrModel
 from zipformer.modules.subsampling import Conv2dSubsampling
 
 from tieng.audio.fbank import MEL_BINS
+from tieng.train.encoder import normalise
 from tieng.train.options import Architecture
 
 BYPASS_RANGE = (0.2, 1.0)
@@ -43,6 +44,7 @@ def build_model(architecture: Architecture, units: int) -> AsrModel:
         vocab_size=units,
     )
     model.encoder_embed = Conv2dSubsampling(MEL_BINS, architecture.dim[0], *architecture.front_channels)
+    model.normalise = architecture.normalise
     for name, parameter in model.named_parameters():
         if re.search(r"layers\.\d+\.bypass_scale", name):  # icefall keeps it, but nothing reads it
             parameter.requires_grad_(False)
@@ -68,6 +70,8 @@ def initialise(model: AsrModel, features: torch.Tensor, counts: torch.Tensor) ->
         elif re.search(r"feed_forward\d\.in_proj\.bias", name):
             parameter += 2  # nearer to the bend of SwooshL, which is at 4
 
+    if model.normalise:
+        features = normalise(features, torch.tensor([features.size(1)]))
     front, x = model.encoder_embed, features[:, None]
     for module in front.conv:
         if isinstance(module, torch.nn.Conv2d):

@@ -37,8 +37,9 @@ class Objective(nn.Module):
             model.simple_am_proj(encoded), model.simple_lm_proj(predicted), tokens, frames, lengths
         )
         ranges = loss.prune_ranges(occupancy, frames, lengths, self.options.prune_range)
+        projected = model.joiner.decoder_proj(predicted)  # in fp32: its shape is new in every batch
         with torch.autocast(encoded.device.type, torch.bfloat16, self.bf16):
-            kept = loss.prune(model.joiner.decoder_proj(predicted), ranges)
+            kept = loss.prune(projected.bfloat16() if self.bf16 else projected, ranges)
             logits = model.joiner(model.joiner.encoder_proj(encoded)[:, :, None], kept, project_input=False)
         pruned = loss.pruned_loss(logits.float(), ranges, tokens, frames, lengths)
         total = (1 - 0.5 * warmth) * simple + (0.1 + 0.9 * warmth) * pruned
@@ -48,5 +49,14 @@ class Objective(nn.Module):
             ctc = functional.ctc_loss(
                 scores.transpose(0, 1), tokens, frames, lengths, reduction="none", zero_infinity=True
             )
+            if batch.versions == 2:
+                ctc = ctc + self.options.consistency_weight * warmth * _disagreement(scores, frames)
             total = total + self.options.ctc_weight * ctc
         return total, pruned.detach()
+
+
+def _disagreement(scores: Tensor, frames: Tensor) -> Tensor:
+    """How far each utterance's CTC scores are from those of its other version (CR-CTC; Yao et al., 2025)."""
+    other = scores.detach().roll(len(scores) // 2, 0)
+    divergence = functional.kl_div(scores, other, reduction="none", log_target=True).sum(2)
+    return (divergence * (torch.arange(scores.size(1), device=scores.device) < frames[:, None])).sum(1)

@@ -25,6 +25,7 @@ class Architecture:
     joiner_dim: int = within(512, 4, 4096)
     context: int = within(2, 1, 8)
     ctc: bool = True
+    normalise: bool = False  # take each utterance's mean spectrum out of its features; icefall does not
 
     def __post_init__(self) -> None:
         stacks = (self.downsampling, self.layers, self.dim, self.feedforward, self.heads, self.kernel)
@@ -45,6 +46,7 @@ class Augmentation:
     tempo: float = within(0.0, 0, 0.4)  # largest relative change in speaking rate
     vocal_tract: float = within(0.0, 0, 0.4)  # largest relative shift of frequencies
     gain_db: float = within(0.0, 0, 40)  # largest change in level; a smooth equaliser adds a third of it
+    contrast: float = within(0.0, 0, 0.6)  # largest relative change in the range from quiet to loud
     noise: float = within(0.0, 0, 1)  # share of utterances, as are reverb and telephone
     snr_db: tuple[float, ...] = within((5.0, 25.0), -20, 60)
     reverb: float = within(0.0, 0, 1)
@@ -68,6 +70,7 @@ class TrainOptions:
     lr: float | None = within(None, 1e-6, 1)
     dropout: float = within(0.1, 0, 0.9)
     ctc_weight: float = within(0.5, 0, 10)
+    consistency_weight: float = within(0.0, 0, 10)  # above 0, each utterance is heard in two versions
     prune_range: int = within(4, 2, 32)
     clean: bool = False
     seed: int = within(0, 0, 2**31)
