@@ -1,9 +1,12 @@
 # The bundled model, tieng/starter. Its card there has the command.
-model: mini
-augment: standard
+model: cpu
+augment: noisy
 lm:
   prune: [0, 0, 1, 1, 3]
 train:
-  minutes: 45
+  epochs: 17
+  batch_seconds: 70
+  lr: 0.05
+  clean: true
 submit:
   format: ctm

@@ -9,3 +9,4 @@ kernel: [15, 15, 7, 15, 15]
 query_dim: 24
 decoder_dim: 192
 joiner_dim: 192
+normalise: true

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tieng.train.kernels import SWOOSH_SLOPE, depthwise, swoosh
+from tieng.train.kernels import SWOOSH_SLOPE, by_key, depthwise, swoosh
 
 Part = Any  # one of icefall's modules, which have no type annotations
 # Frames further apart than this (40 s at the highest rate) share one position embedding.
@@ -114,16 +114,14 @@ class Encoder(nn.Module):
 
     def _feed_forward(self, module: Part, x: Tensor) -> Tensor:
         hidden = swoosh(functional.linear(x, module.in_proj.weight, module.in_proj.bias - LEFT.shift))
-        weight, bias = module.out_proj.weight, module.out_proj.bias
-        if self.training and self.dropout:
-            return functional.linear(self._drop_channels(hidden - LEFT.constant), weight, bias)
-        return functional.linear(hidden, weight, LEFT.bias_after(weight, bias))
+        weight = self._drop_channels(module.out_proj.weight)
+        return functional.linear(hidden, weight, LEFT.bias_after(weight, module.out_proj.bias))
 
     def _drop_channels(self, x: Tensor) -> Tensor:
-        """Dropout that hides the same channels throughout an utterance."""
+        """Dropout that hides the same channels throughout a batch, so that it can be applied to a weight."""
         if not (self.training and self.dropout):
             return x
-        return x * functional.dropout(x.new_ones(len(x), 1, x.size(2)), self.dropout)
+        return x * functional.dropout(x.new_ones(x.size(-1)), self.dropout)
 
 
 def normalise(features: Tensor, frames: Tensor) -> Tensor:
@@ -166,10 +164,8 @@ def _attention_weights(module: Part, x: Tensor, layout: Layout) -> Tensor:
     )
     positions = module.linear_pos(layout.positions).view(-1, heads, module.pos_head_dim).permute(1, 2, 0)
     by_offset = probe.transpose(1, 2) @ positions  # (N, H, T, 2T)
-    # Reading the rows one element shorter moves row i left by i, which turns offsets into key positions.
-    by_key = by_offset.flatten(2)[:, :, time - 1 : -1].reshape(batch, heads, time, -1)[:, :, :, :time]
-    scores = query.transpose(1, 2) @ key.permute(0, 2, 3, 1)
-    return (scores + by_key + layout.hide.to(scores.dtype)).softmax(3, dtype=scores.dtype)
+    scores = query.transpose(1, 2) @ key.transpose(1, 2).contiguous().transpose(2, 3)
+    return scores.add_(by_key(by_offset)).add_(layout.hide).softmax(3, dtype=scores.dtype)
 
 
 def _attention(module: Part, x: Tensor, weights: Tensor, heads: int) -> Tensor:
@@ -186,17 +182,17 @@ def _nonlinear_attention(module: Part, x: Tensor, weights: Tensor) -> Tensor:
 def _convolution(module: Part, x: Tensor, keep: Tensor) -> Tensor:
     conv, out = module.depthwise_conv, module.out_proj
     x = functional.glu(module.in_proj(x), 2)
-    x = depthwise((x * keep.to(x.dtype)).unsqueeze(1), conv.weight.unsqueeze(2), conv.bias - RIGHT.shift)
+    x = depthwise((x * keep).unsqueeze(1), conv.weight.unsqueeze(2), conv.bias - RIGHT.shift)
     return functional.linear(swoosh(x.squeeze(1)), out.weight, RIGHT.bias_after(out.weight, out.bias))
 
 
 def _bias_norm(module: Part, x: Tensor) -> Tensor:
-    centred = x - module.bias
-    return x * (module.log_scale.exp() / (centred * centred).mean(2, keepdim=True).sqrt())
+    centred = x - module.bias.to(x.dtype)
+    return x * (module.log_scale.exp() / (centred * centred).mean(2, keepdim=True).sqrt()).to(x.dtype)
 
 
 def _mix(before: Tensor, after: Tensor, scale: Tensor) -> Tensor:
-    return torch.addcmul(before, after - before, scale)
+    return torch.addcmul(before, after - before, scale.to(before.dtype))
 
 
 def _downsample(module: Part, x: Tensor) -> Tensor:
@@ -204,4 +200,4 @@ def _downsample(module: Part, x: Tensor) -> Tensor:
     rate, time = module.downsample, x.size(1)
     index = torch.arange((time + rate - 1) // rate * rate, device=x.device).clamp(max=time - 1)
     groups = x.index_select(1, index).view(x.size(0), -1, rate, x.size(2))
-    return (groups * module.bias.softmax(0)[:, None]).sum(2)
+    return (groups * module.bias.softmax(0)[:, None].to(x.dtype)).sum(2, dtype=x.dtype)

@@ -41,7 +41,7 @@ def error_rate(objective: Objective, batches: Iterable[Batch], units: Units) -> 
     for batch in batches:
         on_device = batch.to(heads.device)
         output, frames = objective.encode(on_device.features, on_device.frames)
-        output = objective.model.joiner.encoder_proj(output).cpu().numpy()
+        output = objective.model.joiner.encoder_proj(output.float()).cpu().numpy()
         encoded += [row[:count] for row, count in zip(output, frames.tolist(), strict=True)]
         references += [units.decode(tokens) for tokens in batch.tokens.tolist()]
     found = [units.decode(path.tokens) for path in greedy_search(heads, encoded, units.tags)]

@@ -3,8 +3,11 @@
 import ctypes
 import os
 import platform
+from contextlib import suppress
 from dataclasses import dataclass
 
+import numba
+import numpy as np
 import torch
 import torch.distributed as distributed
 
@@ -12,6 +15,7 @@ from tieng.errors import TiengError
 from tieng.train.options import TrainOptions
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+HUGE_HEAP_BYTES = 2**31 - 2**24
 MAX_LOADERS = 6
 
 
@@ -77,9 +81,14 @@ def choose_hardware(options: TrainOptions) -> Hardware:
 
 
 def _tune_cpu() -> None:
+    numba.set_num_threads(min(torch.get_num_threads(), numba.get_num_threads()))
     torch.set_flush_denormal(True)  # softmax tails and small gradients are otherwise very slow
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
     if platform.libc_ver()[0] == "glibc":
         # Keep freed memory: fetching every large tensor afresh from the kernel costs a third of a step.
+        libc = ctypes.CDLL(None)
         for setting in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(setting, 2**31 - 1)
+            libc.mallopt(setting, 2**31 - 1)
+        # NumPy asks for huge pages, and tensors will be cut from the stretch of the heap that it frees.
+        with suppress(MemoryError):
+            np.empty(HUGE_HEAP_BYTES, np.uint8)

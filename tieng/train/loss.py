@@ -78,9 +78,10 @@ def prune(predicted: Tensor, ranges: Tensor) -> Tensor:
 def pruned_loss(logits: Tensor, ranges: Tensor, tokens: Tensor, frames: Tensor, lengths: Tensor) -> Tensor:
     """The loss (B,) over the paths inside `ranges`, given the real joiner's `logits` (B, T, R, V)."""
     if k2 is not None:
-        return k2.rnnt_loss_pruned(logits, tokens, ranges, **_k2_arguments(frames, lengths))
+        return k2.rnnt_loss_pruned(logits.float(), tokens, ranges, **_k2_arguments(frames, lengths))
     wanted = pad(tokens, (0, 1)).gather(1, ranges.flatten(1)).view_as(ranges)
     scores = logits.log_softmax(3).gather(3, torch.stack([wanted, torch.zeros_like(wanted)], 3))
+    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
     lattice = scores.new_full((*ranges.shape[:2], tokens.size(1) + 1, 2), FORBIDDEN)
     emit, stay = lattice.scatter(2, ranges[..., None].expand_as(scores), scores).transpose(1, 2).unbind(3)
     return _Lattice.apply(emit[:, :-1], stay, frames, lengths)[0]

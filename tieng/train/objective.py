@@ -20,9 +20,12 @@ class Objective(nn.Module):
         self.encoder = Encoder(model, options.dropout)
 
     def encode(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
-        with torch.autocast(features.device.type, torch.bfloat16, self.bf16):
+        with self._autocast(features):
             encoded, frames, _ = self.encoder(features, frames)
         return encoded, frames
+
+    def _autocast(self, tensor: Tensor) -> torch.autocast:
+        return torch.autocast(tensor.device.type, torch.bfloat16, self.bf16)
 
     def forward(self, batch: Batch, warmth: float = 1.0) -> tuple[Tensor, Tensor]:
         """Each utterance's loss to minimise, and its pruned transducer loss alone.
@@ -33,19 +36,24 @@ class Objective(nn.Module):
         model, tokens, lengths = self.model, batch.tokens, batch.lengths
         encoded, frames = self.encode(batch.features, batch.frames)
         predicted = model.decoder(functional.pad(tokens, (1, 0)))  # (N, S+1, decoder_dim)
+        with self._autocast(encoded):
+            acoustic, heard = model.simple_am_proj(encoded).float(), model.joiner.encoder_proj(encoded)
         simple, occupancy = loss.simple_loss(
-            model.simple_am_proj(encoded), model.simple_lm_proj(predicted), tokens, frames, lengths
+            acoustic, model.simple_lm_proj(predicted), tokens, frames, lengths
         )
         ranges = loss.prune_ranges(occupancy, frames, lengths, self.options.prune_range)
-        projected = model.joiner.decoder_proj(predicted)  # in fp32: its shape is new in every batch
-        with torch.autocast(encoded.device.type, torch.bfloat16, self.bf16):
-            kept = loss.prune(projected.bfloat16() if self.bf16 else projected, ranges)
-            logits = model.joiner(model.joiner.encoder_proj(encoded)[:, :, None], kept, project_input=False)
-        pruned = loss.pruned_loss(logits.float(), ranges, tokens, frames, lengths)
+        # The predictor's side stays in fp32: its shape is new in every batch.
+        kept = loss.prune(model.joiner.decoder_proj(predicted).to(heard.dtype), ranges)
+        with self._autocast(encoded):
+            logits = model.joiner(heard[:, :, None], kept, project_input=False)
+        pruned = loss.pruned_loss(logits, ranges, tokens, frames, lengths)
         total = (1 - 0.5 * warmth) * simple + (0.1 + 0.9 * warmth) * pruned
         if model.use_ctc:
             total = total * (FIRST_TRANSDUCER_WEIGHT + (1 - FIRST_TRANSDUCER_WEIGHT) * warmth**2)
-            scores = model.ctc_output[1:](encoded)  # (N, T, V), past the head's dropout
+            with self._autocast(encoded):
+                scores = (
+                    model.ctc_output[1](encoded).float().log_softmax(2)
+                )  # (N, T, V), past the head's dropout
             ctc = functional.ctc_loss(
                 scores.transpose(0, 1), tokens, frames, lengths, reduction="none", zero_infinity=True
             )
