@@ -3,8 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -15,6 +16,7 @@ from tieng.audio.fbank import fbank
 from tieng.audio.load import SAMPLE_RATE, AudioError, lift_quiet, stream_audio
 from tieng.audio.pauses import Piece, split_at_pauses, voiced_frames
 from tieng.cores import CORES
+from tieng.decode.crew import Crew
 from tieng.decode.decoder import Decoder
 from tieng.decode.options import Method, Precision
 from tieng.decode.runtime import Networks
@@ -180,26 +182,26 @@ class Recognizer:
         """While the caller searches one batch, the threads encode the next."""
         ready: deque[list[_Work]] = deque([[]])
         seconds, pieces = 0.0, 0
-        with _BLAS.limit(limits=1), ThreadPoolExecutor(self.threads) as pool:
+        with _BLAS.limit(limits=1), Crew(self.threads) as crew:
             for work in works:
                 if work.piece:
                     seconds, pieces = seconds + work.piece.end - work.piece.start, pieces + 1
-                    work = replace(work, encoded=pool.submit(self._encode, work.piece.samples, listen))
+                    samples = lift_quiet(work.piece.samples)
+                    task = partial(self._encode, samples, fbank(samples), voiced_frames(samples), listen)
+                    work = replace(work, encoded=crew.submit(task))
                 ready[-1].append(work)
                 if seconds >= BATCH_SECONDS or pieces >= BATCH_PIECES:
                     if len(ready) > 1:
-                        yield ready.popleft()
+                        yield _awaited(ready.popleft(), crew)
                     ready.append([])
                     seconds, pieces = 0.0, 0
-            yield from ready
+            yield from (_awaited(batch, crew) for batch in ready)
 
-    def _encode(self, samples: np.ndarray, listen: bool) -> _Encoded:
-        samples = lift_quiet(samples)
-        features = fbank(samples)
+    def _encode(
+        self, samples: np.ndarray, features: np.ndarray, voiced: np.ndarray, listen: bool
+    ) -> _Encoded:
         output, layers = self.networks.encode(features, listen)
-        return _Encoded(
-            output, voiced_frames(samples), Heard(samples, features, layers, ()) if listen else None
-        )
+        return _Encoded(output, voiced, Heard(samples, features, layers, ()) if listen else None)
 
     def _search(self, works: Sequence[_Work]) -> list[tuple[tuple[Word, ...], Heard | None]]:
         done = [(work.piece, work.encoded.result()) for work in works if work.piece and work.encoded]
@@ -252,6 +254,11 @@ class Recognizer:
 
 # Filter banks multiply small matrices, for which BLAS threads would only fight the encoder's.
 _BLAS = ThreadpoolController().select(user_api="blas")
+
+
+def _awaited(batch: list[_Work], crew: Crew) -> list[_Work]:
+    crew.help_with([work.encoded for work in batch if work.encoded])
+    return batch
 
 
 def _cut(recordings: Iterable[tuple[str, Audio | AudioError]], split_channels: bool) -> Iterator[_Work]:

@@ -127,6 +127,7 @@ def _stock_export(model: Path, folder: Path) -> Path:
     from zipformer.modules.model import OnnxEncoderWrapper
 
     from tieng.stages.settings import architecture_of
+    from tieng.train.encoder import normalise
     from tieng.train.export import export_encoder, export_heads
     from tieng.train.model import build_model
     from tieng.train.pretrained import load_pretrained
@@ -138,10 +139,10 @@ def _stock_export(model: Path, folder: Path) -> Path:
     for module in network.modules():
         if hasattr(module, "extend_pe"):  # as traced, its table of positions ends at 20 s
             module.extend_pe(torch.zeros(LONGEST_FRAMES))
-    export_encoder(
-        OnnxEncoderWrapper(network.encoder, network.encoder_embed, network.joiner.encoder_proj),
-        folder / "encoder.onnx",
-    )
+    encoder = OnnxEncoderWrapper(network.encoder, network.encoder_embed, network.joiner.encoder_proj)
+    if architecture.normalise:
+        encoder.register_forward_pre_hook(lambda _, inputs: (normalise(*inputs), inputs[1]))
+    export_encoder(encoder, folder / "encoder.onnx")
     export_heads(network, folder)
     for path in (folder / "encoder.onnx", folder / JOINER):
         quantize_dynamic(path, path.with_suffix(".int8.onnx"), ["MatMul"], weight_type=QuantType.QInt8)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tieng.train.kernels import SWOOSH_SLOPE, by_key, depthwise, swoosh
+from tieng.train.kernels import SWOOSH_SLOPE, by_key, depthwise, swoosh, swoosh_scale
 
 Part = Any  # one of icefall's modules, which have no type annotations
 # Frames further apart than this (40 s at the highest rate) share one position embedding.
@@ -33,8 +33,10 @@ class Swoosh:
     def constant(self) -> float:
         return SWOOSH_SLOPE * self.shift + self.offset
 
-    def bias_after(self, weight: Tensor, bias: Tensor) -> Tensor:
-        return bias - self.constant * weight.flatten(1).sum(1)
+    def after(self, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        """The weight and bias of the next layer, adjusted to take the plain `swoosh`."""
+        scale = swoosh_scale()
+        return weight if scale == 1 else weight * scale, bias - self.constant * weight.flatten(1).sum(1)
 
 
 LEFT, RIGHT = Swoosh(4.0, 0.035), Swoosh(1.0, 0.313261687)
@@ -47,6 +49,7 @@ class Layout:
     positions: Tensor  # (2T, position_dim), for offsets 1-T to T
     keep: Tensor  # (N, T, 1): 1 on speech, 0 on padding
     hide: Tensor  # (N, 1, 1, T): added to attention scores
+    size: tuple[int, int]  # N and T; read once, since each reading is several nodes of the ONNX graph
 
 
 class Encoder(nn.Module):
@@ -93,18 +96,19 @@ class Encoder(nn.Module):
     def _layout(self, live: Tensor) -> Layout:
         offsets = torch.arange(1 - live.size(1), live.size(1) + 1, device=live.device)
         positions = self.position_table[offsets.clamp(-MAX_OFFSET, MAX_OFFSET) + MAX_OFFSET]
-        return Layout(positions, live[:, :, None], (1 - live[:, None, None]) * HIDDEN_SCORE)
+        hide = (1 - live[:, None, None]) * HIDDEN_SCORE
+        return Layout(positions, live[:, :, None], hide, (live.size(0), live.size(1)))
 
     def _layer(self, layer: Part, start: Tensor, layout: Layout) -> Tensor:
         weights = _attention_weights(layer.self_attn_weights, start, layout)
         x = start + self._feed_forward(layer.feed_forward1, start)
         x = x + _nonlinear_attention(layer.nonlin_attention, x, weights[:, 0])
         heads = layer.self_attn_weights.num_heads
-        x = x + _attention(layer.self_attn1, x, weights, heads)
+        x = x + _attention(layer.self_attn1, x, weights, heads, layout)
         x = x + _convolution(layer.conv_module1, x, layout.keep)
         x = x + self._feed_forward(layer.feed_forward2, x)
         x = _mix(start, x, layer.bypass_mid.bypass_scale)
-        x = x + _attention(layer.self_attn2, x, weights, heads)
+        x = x + _attention(layer.self_attn2, x, weights, heads, layout)
         x = x + _convolution(layer.conv_module2, x, layout.keep)
         x = x + self._feed_forward(layer.feed_forward3, x)
         scale = layer.bypass.bypass_scale
@@ -115,7 +119,7 @@ class Encoder(nn.Module):
     def _feed_forward(self, module: Part, x: Tensor) -> Tensor:
         hidden = swoosh(functional.linear(x, module.in_proj.weight, module.in_proj.bias - LEFT.shift))
         weight = self._drop_channels(module.out_proj.weight)
-        return functional.linear(hidden, weight, LEFT.bias_after(weight, module.out_proj.bias))
+        return functional.linear(hidden, *LEFT.after(weight, module.out_proj.bias))
 
     def _drop_channels(self, x: Tensor) -> Tensor:
         """Dropout that hides the same channels throughout a batch, so that it can be applied to a weight."""
@@ -138,15 +142,15 @@ def _front_end(front: Part, features: Tensor) -> Tensor:
     x = features[:, :, :, None].permute(0, 3, 1, 2)  # (N, 1, T, 80), stored with channels last
     convs: list[Part] = [module for module in front.conv if isinstance(module, nn.Conv2d)]
     for index, conv in enumerate(convs):
-        bias = RIGHT.bias_after(conv.weight, conv.bias) if index else conv.bias
-        weight = conv.weight if torch.jit.is_tracing() else conv.weight.to(memory_format=torch.channels_last)
+        weight, bias = RIGHT.after(conv.weight, conv.bias) if index else (conv.weight, conv.bias)
+        weight = weight if torch.jit.is_tracing() else weight.to(memory_format=torch.channels_last)
         x = swoosh(functional.conv2d(x, weight, bias - RIGHT.shift, conv.stride, conv.padding))
-    x = x.permute(0, 2, 3, 1) - RIGHT.constant  # (N, T, 19, C)
+    x = x.permute(0, 2, 3, 1) * swoosh_scale() - RIGHT.constant  # (N, T, 19, C)
     block = front.convnext
     widen, narrow = block.pointwise_conv1, block.pointwise_conv2
     y = depthwise(x, block.depthwise_conv.weight, block.depthwise_conv.bias)
     y = swoosh(functional.linear(y, widen.weight.flatten(1), widen.bias - LEFT.shift))
-    x = x + functional.linear(y, narrow.weight.flatten(1), LEFT.bias_after(narrow.weight, narrow.bias))
+    x = x + functional.linear(y, *LEFT.after(narrow.weight.flatten(1), narrow.bias))
     # icefall flattens channels before frequencies; reordering the weight is cheaper than reordering x.
     weight = front.out.weight.view(front.out.out_features, front.layer3_channels, -1).transpose(1, 2)
     return _bias_norm(front.out_norm, functional.linear(x.flatten(2), weight.flatten(1), front.out.bias))
@@ -154,7 +158,7 @@ def _front_end(front: Part, features: Tensor) -> Tensor:
 
 def _attention_weights(module: Part, x: Tensor, layout: Layout) -> Tensor:
     """(N, H, T, T)"""
-    heads, batch, time = module.num_heads, x.size(0), x.size(1)
+    heads, (batch, time) = module.num_heads, layout.size
     sizes = [module.query_head_dim, module.query_head_dim, module.pos_head_dim]
     query, key, probe = (
         part.reshape(batch, time, heads, size)
@@ -165,11 +169,11 @@ def _attention_weights(module: Part, x: Tensor, layout: Layout) -> Tensor:
     positions = module.linear_pos(layout.positions).view(-1, heads, module.pos_head_dim).permute(1, 2, 0)
     by_offset = probe.transpose(1, 2) @ positions  # (N, H, T, 2T)
     scores = query.transpose(1, 2) @ key.transpose(1, 2).contiguous().transpose(2, 3)
-    return scores.add_(by_key(by_offset)).add_(layout.hide).softmax(3, dtype=scores.dtype)
+    return scores.add_(by_key(by_offset, batch, heads, time)).add_(layout.hide).softmax(3, dtype=scores.dtype)
 
 
-def _attention(module: Part, x: Tensor, weights: Tensor, heads: int) -> Tensor:
-    batch, time, size = x.size(0), x.size(1), module.in_proj.out_features
+def _attention(module: Part, x: Tensor, weights: Tensor, heads: int, layout: Layout) -> Tensor:
+    (batch, time), size = layout.size, module.in_proj.out_features
     values = module.in_proj(x).view(batch, time, heads, size // heads).transpose(1, 2)
     return module.out_proj((weights @ values).transpose(1, 2).reshape(batch, time, size))
 
@@ -183,7 +187,7 @@ def _convolution(module: Part, x: Tensor, keep: Tensor) -> Tensor:
     conv, out = module.depthwise_conv, module.out_proj
     x = functional.glu(module.in_proj(x), 2)
     x = depthwise((x * keep).unsqueeze(1), conv.weight.unsqueeze(2), conv.bias - RIGHT.shift)
-    return functional.linear(swoosh(x.squeeze(1)), out.weight, RIGHT.bias_after(out.weight, out.bias))
+    return functional.linear(swoosh(x.squeeze(1)), *RIGHT.after(out.weight, out.bias))
 
 
 def _bias_norm(module: Part, x: Tensor) -> Tensor:

@@ -11,18 +11,21 @@ from torch.nn import functional
 
 SPAN = 8  # positions that the depthwise gradient takes at once
 SWOOSH_SLOPE = 0.08
-# log(1 + exp(-a)) is HEIGHT * sigmoid(-STEEPNESS * a - DELAY) to within 0.0005, for every a >= 0.
-HEIGHT, STEEPNESS, DELAY = 2.51015, 0.984287, 0.964518
+# log(1 + exp(-a)) is HEIGHT * sigmoid(-a - DELAY) to within 0.0011, for every a >= 0.
+HEIGHT, DELAY = 2.338689, 0.866758
+
+
+def swoosh_scale() -> float:
+    """What `swoosh` leaves for the next layer's weights to multiply by, to spare the ONNX graph a pass."""
+    return 1 - SWOOSH_SLOPE if torch.jit.is_tracing() else 1
 
 
 def swoosh(x: Tensor) -> Tensor:
-    """softplus(x) - 0.08 x"""
+    """(softplus(x) - 0.08 x) / swoosh_scale()"""
     if torch.jit.is_tracing():
         # ONNX Runtime's Softplus and Log are several times slower than all of this.
-        bend = (x.abs() * -STEEPNESS - DELAY).sigmoid()
-        return (
-            functional.leaky_relu(x, -SWOOSH_SLOPE / (1 - SWOOSH_SLOPE)) * (1 - SWOOSH_SLOPE) + HEIGHT * bend
-        )
+        bend = (torch.tensor(-DELAY) - x.abs()).sigmoid()
+        return functional.leaky_relu(x, -SWOOSH_SLOPE / swoosh_scale()) + HEIGHT / swoosh_scale() * bend
     return (_TabledSwoosh if x.is_cpu and x.dtype == torch.bfloat16 else _Swoosh).apply(x)
 
 
@@ -84,15 +87,14 @@ def _look_up_and_multiply(
         result[index] = (product.view(np.uint32) + 0x7FFF) >> 16
 
 
-def by_key(scores: Tensor) -> Tensor:
+def by_key(scores: Tensor, batch: int, heads: int, time: int) -> Tensor:
     """From attention scores by offset (N, H, T, 2T) to scores by key position (N, H, T, T)."""
-    return _ByKey.apply(scores) if scores.requires_grad else _skewed(scores)
+    return _ByKey.apply(scores) if scores.requires_grad else _skewed(scores, batch, heads, time)
 
 
-def _skewed(scores: Tensor) -> Tensor:
+def _skewed(scores: Tensor, batch: int, heads: int, time: int) -> Tensor:
     # Reading the rows one element shorter moves row i left by i.
-    batch, heads, time, _ = scores.shape
-    return scores.flatten(2)[:, :, time - 1 : -1].view(batch, heads, time, -1)[:, :, :, :time]
+    return scores.view(batch, heads, -1)[:, :, time - 1 : -1].view(batch, heads, time, -1)[:, :, :, :time]
 
 
 class _ByKey(torch.autograd.Function):
@@ -100,12 +102,12 @@ class _ByKey(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, scores: Tensor) -> Tensor:
-        return _skewed(scores)
+        return _skewed(scores, *scores.shape[:3])
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
         spread = gradient.new_zeros(*gradient.shape[:3], 2 * gradient.size(3))
-        _skewed(spread).copy_(gradient)
+        _skewed(spread, *spread.shape[:3]).copy_(gradient)
         return spread
 
 
