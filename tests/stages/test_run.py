@@ -89,6 +89,10 @@ def test_fine_tuning_records_where_it_started_and_needs_emotion_labels(experimen
     built_from = json.loads((tmp_path / "exp/model/model.json").read_text())["built_from"]
     assert built_from["init"]["built_from"]["train"] == ["tiếng nói/train"]
     assert (tmp_path / "exp/model/tokens.txt").read_text() == (experiment / "model/tokens.txt").read_text()
+    late = ("--emotion-train", "train", "--stage")
+    assert "Run with --stage emotion" in run_sh(tmp_path / "exp", *late, "decode", status=1)
+    run_sh(tmp_path / "exp", *late, "emotion")
+    assert (tmp_path / "exp/model/emotion").is_dir()
 
 
 @pytest.mark.parametrize(

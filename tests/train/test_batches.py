@@ -10,13 +10,13 @@ from tieng.audio.fbank import fbank
 from tieng.audio.load import load_audio
 from tieng.text.units import Units
 from tieng.train.augment import Augmenter
-from tieng.train.batches import Stream
+from tieng.train.batches import Stream, rung
 from tieng.train.options import Augmentation
 
 
 @pytest.fixture(scope="module")
 def stream(experiment):
-    everything = Augmentation(0.2, 0.2, 10, 0.5, (5, 20), 0.5, 0.5, 0.3, 0.1, 10)
+    everything = Augmentation(0.2, 0.2, 10, 0.2, 0.5, (5, 20), 0.5, 0.5, 0.3, 0.1, 10)
     return Stream(
         experiment / "features/train", Units.load(experiment / "lang"), Augmenter(everything), 100, 9, 0
     )
@@ -27,6 +27,18 @@ def test_an_epoch_has_every_utterance_once(stream):
     ids = [name for batch in batches for name in batch.ids]
     assert len(ids) == len(set(ids)) == 44
     assert all(batch.features.isfinite().all() for batch in batches)
+
+
+def test_lengths_are_padded_a_little_to_few_shapes():
+    padded = {frames: rung(frames) for frames in range(100, 3000)}
+    assert all(frames <= length <= 1.1 * frames + 8 for frames, length in padded.items())
+    assert len(set(padded.values())) < 45
+
+
+def test_excluded_utterances_are_never_heard(stream):
+    first = next(stream.load(0)).ids
+    batches = itertools.islice(replace(stream, excluded=frozenset(first)).load(0), 40)
+    assert not set(first) & {name for batch in batches for name in batch.ids}
 
 
 @pytest.mark.parametrize(("world", "workers"), [(2, 0), (3, 0), (2, 2)])

@@ -5,6 +5,7 @@ import torch
 
 from tieng.train.encoder import Encoder
 from tieng.train.export import export_model
+from tieng.train.kernels import swoosh
 
 
 def test_output_and_gradients_equal_the_stock_modules(model, features, monkeypatch):
@@ -42,3 +43,27 @@ def test_onnx_follows_the_model_at_other_sizes(model, features, tmp_path):
                 0, abs=tolerance
             )
             assert found_lengths.tolist() == lengths.tolist()
+
+
+def test_a_normalising_model_ignores_the_microphone_and_the_padding(model, features, tmp_path):
+    model.normalise = True
+    export_model(model, tmp_path)
+    session, (x, frames) = onnxruntime.InferenceSession(tmp_path / "encoder.onnx"), features
+    expected = model.joiner.encoder_proj(Encoder(model)(x, frames)[0]).detach().numpy()
+    coloured = x + torch.linspace(-6, 3, 80)
+    coloured[2, frames[2] :] = 5
+    found = session.run(None, {"x": coloured.numpy(), "x_lens": frames.numpy()})[0]
+    assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_swoosh_in_bf16_is_the_rounded_exact_one(layout):
+    torch.manual_seed(0)
+    x, direction = (6 * torch.randn(2, 5, 7, 3)).bfloat16(), torch.randn(2, 5, 7, 3).bfloat16()
+    rounded, exact = x.to(memory_format=layout).requires_grad_(), x.float().requires_grad_()
+    found, expected = swoosh(rounded), torch.nn.functional.softplus(exact) - 0.08 * exact
+    found.backward(direction)
+    expected.backward(direction.float())
+    torch.testing.assert_close(
+        (found.float(), rounded.grad.float()), (expected, exact.grad), rtol=0.004, atol=1e-6
+    )

@@ -2,6 +2,7 @@ import resource
 import signal
 
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -62,3 +63,14 @@ def test_a_failed_write_leaves_the_last_checkpoint(stepper, model, tmp_path):
         signal.signal(signal.SIGXFSZ, handler)
     assert checkpoint.resume(tmp_path, model, stepper.optimizer).step == 1
     assert [path.name for path in tmp_path.iterdir()] == [checkpoint.CHECKPOINT]
+
+
+def test_a_batch_too_large_for_the_memory_is_refused_with_advice(stepper):
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    hour = collate([np.zeros((360_000, 80), np.float32)], [[1]])
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**28, limits[1]))
+    try:
+        with pytest.raises(TiengError, match="does not fit in memory; lower train.batch_seconds"):
+            stepper.rehearse(hour)
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)

@@ -20,8 +20,9 @@ SYLLABLE_LETTERS = 3
 CONSONANTS = "bcdđghklmnpqrstvx"
 BARE_ONSETS = frozenset({"", "ch", "gh", "kh", "ng", "ngh", "nh", "ph", "qu", "th", "tr", *CONSONANTS})
 
-# The LM's state and the hotword match before the unfinished word, the word so far, and its deposit.
-Context = tuple[State | None, Match, str, float]
+# The LM's state and the hotword match before the unfinished word, the word so far, its deposit, and the
+# LM's answer for it, if it has been asked.
+Context = tuple[State | None, Match, str, float, tuple[float, State] | None]
 
 
 class Fusion:
@@ -37,7 +38,7 @@ class Fusion:
         self._pieces, self._lm, self._hotwords = pieces, lm, hotwords
         self._weight = options.lm_weight * math.log(10) if lm else 0.0
         self._bonus, self._boost = options.word_bonus if lm else 0.0, options.hotword_boost
-        self._contexts: list[Context] = [(lm.start if lm else None, Match(), "", 0.0)]
+        self._contexts: list[Context] = [(lm.start if lm else None, Match(), "", 0.0, None)]
         self._arcs: dict[tuple[int, int], tuple[int, float]] = {}
         self._closed: dict[int, tuple[State | None, Match, float]] = {}
 
@@ -57,24 +58,25 @@ class Fusion:
         if piece[0] == WORD_START:
             (history, match, gain), word = self._closed.get(arc[0]) or self._close(arc[0]), piece[1:]
         else:
-            history, match, word, paid = self._contexts[arc[0]]
+            history, match, word, paid, _ = self._contexts[arc[0]]
             gain, word = -paid, word + piece
-        deposit = 0.0
+        deposit, answer = 0.0, None
         if word not in BARE_ONSETS:
-            log_prob = max(self._lm.score(history, word)[0], DEPOSIT_FLOOR) if self._lm else 0.0
+            answer = self._lm.score(history, word) if self._lm else None
+            log_prob = max(answer[0], DEPOSIT_FLOOR) if answer else 0.0
             deposit = self._weight * log_prob + self._bonus
             if self._hotwords and self._hotwords.expects(match, word):
                 deposit += self._reward(word, log_prob)
-        self._contexts.append((history, match, word, deposit))
+        self._contexts.append((history, match, word, deposit, answer))
         self._arcs[arc] = result = (len(self._contexts) - 1, gain + deposit)
         return result
 
     def _close(self, state: int) -> tuple[State | None, Match, float]:
         """The context after the unfinished word, and what is still owed on it."""
-        history, match, word, paid = self._contexts[state]
+        history, match, word, paid, answer = self._contexts[state]
         gain = -paid
         if word:
-            log_prob, history = self._lm.score(history, word) if self._lm else (0.0, None)
+            log_prob, history = answer or (self._lm.score(history, word) if self._lm else (0.0, None))
             gain += self._weight * log_prob + self._bonus
             if self._hotwords:
                 match, earned = self._hotwords.advance(match, word, self._reward(word, log_prob))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -159,7 +160,7 @@ def _describe_all(examples: Sequence[Example], hear: Hear, options: EmotionOptio
     table = Table({}, [()] * count, np.arange(count) >= clips, np.zeros((clips, MEL_BINS), np.float32))
     if options.copies is None and not copies:
         table.perturbed = np.random.default_rng(options.seed).random(count) < 0.5
-    for batch in _batches(examples, table, options.seed):
+    for batch in _one_ahead(_batches(examples, table, options.seed)):
         for row, heard in zip(batch, hear(list(batch.values())), strict=True):
             name = examples[row % clips].name
             description = describer.describe(heard, name)
@@ -192,6 +193,15 @@ def _batches(examples: Sequence[Example], table: Table, seed: int) -> Iterator[d
         if sum(map(len, batch.values())) >= BATCH_SECONDS * SAMPLE_RATE or index == len(examples) - 1:
             yield batch
             batch = {}
+
+
+def _one_ahead(batches: Iterator[dict[int, np.ndarray]]) -> Iterator[dict[int, np.ndarray]]:
+    """Read and perturb the next batch while this one is heard."""
+    with ThreadPoolExecutor(1) as pool:
+        upcoming = pool.submit(next, batches, {})
+        while batch := upcoming.result():
+            upcoming = pool.submit(next, batches, {})
+            yield batch
 
 
 def _notes(speakers: np.ndarray, negative: np.ndarray, shortened: int) -> Iterator[str]:

@@ -27,6 +27,9 @@ log = logging.getLogger(__name__)
 
 
 def run(exp: Experiment) -> None:
+    if exp.checking and exp.flags.emotion_train and exp.find("emotion") and not exp.find("data/emotion"):
+        with exp.tentative():
+            raise TiengError("emotion/ is out of date: --emotion-train is new. Run with --stage emotion")
     sets = {"data/train": exp.need("data/train"), "data/emotion": prepare_emotion(exp)}
     labelled = {name: record.id for name, record in sets.items() if record and record.summary["with_emotion"]}
     # The classifier reads the transcript, so it follows the tuned search.
