@@ -4,7 +4,7 @@ augment: noisy
 lm:
   prune: [0, 0, 1, 1, 3]
 train:
-  epochs: 17
+  epochs: 16
   batch_seconds: 70
   lr: 0.05
   clean: true

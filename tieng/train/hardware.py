@@ -81,7 +81,9 @@ def choose_hardware(options: TrainOptions) -> Hardware:
 
 
 def _tune_cpu() -> None:
-    numba.set_num_threads(min(torch.get_num_threads(), numba.get_num_threads()))
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.get_num_threads()))
+    torch.set_num_threads(threads)  # the two share OpenMP, whose count Numba resets when it starts
     torch.set_flush_denormal(True)  # softmax tails and small gradients are otherwise very slow
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
     if platform.libc_ver()[0] == "glibc":
