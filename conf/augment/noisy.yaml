@@ -1,4 +1,4 @@
-# For noisy and telephone speech, and for long runs on little data.
+# For noisy and telephone speech.
 tempo: 0.15
 vocal_tract: 0.15
 gain_db: 12

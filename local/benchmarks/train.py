@@ -10,15 +10,19 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from tieng.corpus.manifest import read_cuts
 from tieng.stages.settings import load_settings, named_architecture
+from tieng.stages.train import CPU_BATCH_SECONDS
 from tieng.text.units import Units
 from tieng.train.augment import Augmenter
-from tieng.train.batches import Stream
+from tieng.train.batches import Position, Stream
+from tieng.train.encoder import normalise
 from tieng.train.hardware import Hardware, choose_hardware
 from tieng.train.model import build_model
 from tieng.train.objective import Objective
@@ -27,8 +31,7 @@ from tieng.train.step import Stepper
 from .harness import Row, alternate, corpus, row
 from .material import run_recipe
 
-BATCH_SECONDS = 50
-STEPS = {"cpu": 5, "small": 2}  # in each turn
+STEPS = {"cpu": 8, "small": 3}  # in each turn
 ROUNDS = 3
 # Past icefall's warm-up, where its Balancers run least often and it is at its fastest.
 STOCK_BATCH_COUNT = 20_000
@@ -36,7 +39,10 @@ STOCK_BATCH_COUNT = 20_000
 
 class StockObjective(Objective):
     def encode(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
-        return self.model.forward_encoder(features[:, : frames.max()], frames)
+        features = features[:, : frames.max()]
+        return self.model.forward_encoder(
+            normalise(features, frames) if self.model.normalise else features, frames
+        )
 
     def set_batch_count(self, count: float) -> None:
         for module in self.model.modules():
@@ -46,7 +52,7 @@ class StockObjective(Objective):
 
 def rows(work: Path) -> list[Row]:
     exp, results = work / "exp", []
-    run_recipe(exp, "--recipe", "vlsp2025", "--train", corpus("vi/dev"), "--stop-stage", "features")
+    run_recipe(exp, "--recipe", "vlsp2025", "--train", corpus("vi/train"), "--stop-stage", "features")
     spawn = multiprocessing.get_context("spawn")
     for size in STEPS:
         with ProcessPoolExecutor(1, spawn) as ours, ProcessPoolExecutor(1, spawn) as peer:
@@ -62,16 +68,16 @@ def _turn(pool: ProcessPoolExecutor, exp: Path, size: str, stock: bool) -> tuple
 
 
 def _steps(exp: Path, size: str, stock: bool) -> tuple[float, str]:
-    stepper, stream = _set_up(exp, size, stock)
+    stepper, stream, drawn = _set_up(exp, size, stock)
     audio = 0.0
-    for _, batch in zip(range(STEPS[size]), stream.load(0), strict=False):
-        stepper(batch, 0.5)
+    for number, cuts in enumerate(drawn):
+        stepper(batch := stream[Position(0, number), cuts], 0.5)
         audio += batch.seconds
     return audio, str(stepper.hardware)
 
 
 @cache
-def _set_up(exp: Path, size: str, stock: bool) -> tuple[Stepper, Stream]:
+def _set_up(exp: Path, size: str, stock: bool) -> tuple[Stepper, Stream, list]:
     logging.disable(logging.WARNING)
     os.environ["K2_ONNX_EXPORT"] = str(int(not stock))  # the package compiles its activations by default
     settings, units = load_settings("vlsp2025", {}), Units.load(exp / "lang")
@@ -82,5 +88,8 @@ def _set_up(exp: Path, size: str, stock: bool) -> tuple[Stepper, Stream]:
     objective = (StockObjective if stock else Objective)(model, options, hardware.bf16)
     if isinstance(objective, StockObjective):
         objective.set_batch_count(STOCK_BATCH_COUNT)
-    stream = Stream(exp / "features/train", units, Augmenter(settings.augment), 3600, BATCH_SECONDS, 0)
-    return Stepper(objective, hardware, 0.01, fine_tuning=False), stream
+    folder = exp / "features/train"
+    seconds = sum(cut.duration for cut in read_cuts(folder))
+    stream = Stream(folder, units, Augmenter(settings.augment), seconds, CPU_BATCH_SECONDS, 0)
+    drawn = list(islice(stream.sampler(0), STEPS[size]))
+    return Stepper(objective, hardware, 0.01, fine_tuning=False), stream, drawn

@@ -3,6 +3,7 @@ import onnxruntime
 import pytest
 import torch
 
+from tieng.decode.runtime import Networks
 from tieng.train.encoder import Encoder
 from tieng.train.export import export_model
 from tieng.train.kernels import swoosh
@@ -60,10 +61,27 @@ def test_a_normalising_model_ignores_the_microphone_and_the_padding(model, featu
 def test_swoosh_in_bf16_is_the_rounded_exact_one(layout):
     torch.manual_seed(0)
     x, direction = (6 * torch.randn(2, 5, 7, 3)).bfloat16(), torch.randn(2, 5, 7, 3).bfloat16()
-    rounded, exact = x.to(memory_format=layout).requires_grad_(), x.float().requires_grad_()
+    rounded, exact = x.clone(memory_format=layout).requires_grad_(), x.float().requires_grad_()
     found, expected = swoosh(rounded), torch.nn.functional.softplus(exact) - 0.08 * exact
     found.backward(direction)
     expected.backward(direction.float())
     torch.testing.assert_close(
         (found.float(), rounded.grad.float()), (expected, exact.grad), rtol=0.004, atol=1e-6
     )
+
+
+def test_the_predictors_convolution_for_gpus_equals_pytorchs(model):
+    x = torch.randn(3, 32, 9)
+    torch.testing.assert_close(model.decoder.conv.in_one_product(x), model.decoder.conv(x))
+
+
+def test_the_exported_joiner_mixes_in_the_ctc_head(model, features, tmp_path):
+    export_model(model, tmp_path, ctc_share=0.25)
+    networks = Networks(*(tmp_path / name for name in ("encoder.onnx", "decoder.onnx", "joiner.onnx")))
+    projected, _ = networks.encode(features[0][0].numpy(), False)
+    predicted = torch.randn(len(projected), 40)
+    encoded = model.forward_encoder(features[0][:1], features[1][:1])[0][0]
+    joined = model.joiner(model.joiner.encoder_proj(encoded), predicted, project_input=False)
+    expected = (0.75 * joined + 0.25 * model.ctc_output(encoded)).log_softmax(1)
+    found = torch.as_tensor(networks.join(projected, predicted.numpy())).log_softmax(1)
+    torch.testing.assert_close(found, expected, atol=0.02, rtol=0)

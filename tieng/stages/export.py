@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,9 @@ from tieng.stages.train import finished
 from tieng.text.units import Units
 
 log = logging.getLogger(__name__)
+
+# What is tried on dev. The first wins a tie.
+AVERAGED, CTC_SHARES = (6, 3, 1), (0.0, 0.25, 0.5)
 
 
 def run(exp: Experiment) -> None:
@@ -37,16 +41,21 @@ def _make(exp: Experiment, output: Path) -> dict[str, Any]:
     model = build_model(architecture_of(plan["architecture"]), len(units))
     hardware = choose_hardware(replace(exp.settings.train, device="auto"))
     objective = Objective(model, exp.settings.train, bf16=False).to(hardware.device)
-    rates = {}
-    for count in {min(count, len(saved)) for count in (1, 3, 6)}:
+
+    @cache
+    def rate(count: int, share: float) -> float:
         model.load_state_dict(average(saved[-count:]))
         batches = plain_batches(exp.folder / "features/dev", units, plan["batch_seconds"])
-        rates[count] = error_rate(objective, batches, units)
-        log.info("dev SyER with the last %d snapshots averaged: %.1f%% (greedy)", count, 100 * rates[count])
-    best = min(rates, key=lambda count: (rates[count], -count))
+        value = error_rate(objective, batches, units, share)
+        message = "dev SyER with the last %d snapshots averaged and a CTC share of %.2f: %.1f%% (greedy)"
+        log.info(message, count, share, 100 * value)
+        return value
+
+    best = min((min(count, len(saved)) for count in AVERAGED), key=lambda count: rate(count, 0))
+    share = min(CTC_SHARES if model.use_ctc else [0], key=lambda share: rate(best, share))
     model.load_state_dict(average(saved[-best:]))
-    export_model(model, output)
+    export_model(model, output, share)
     units.save(output)
     encoder_id = file_digest(output / WEIGHTS)
     Description(architecture=plan["architecture"], encoder_id=encoder_id).save(output)
-    return {"averaged": best, "dev_syer": rates[best], "encoder_id": encoder_id}
+    return {"averaged": best, "ctc_share": share, "dev_syer": rate(best, share), "encoder_id": encoder_id}

@@ -28,7 +28,7 @@ FREE_SETTINGS = ("train.checkpoint_minutes", "train.device", "train.precision")
 # On a GPU, the model for corpora of up to so many hours.
 SIZES = ((50, "cpu"), (500, "small"), (5000, "medium"), (float("inf"), "large"))
 SHORT_CPU_MINUTES = 120  # with less, the larger model would hear the corpus too few times
-CPU_BATCH_SECONDS, GPU_BATCH_SECONDS_PER_GB, MAX_GPU_BATCH_SECONDS = 50, 15, 600
+CPU_BATCH_SECONDS, GPU_BATCH_SECONDS_PER_GB, MAX_GPU_BATCH_SECONDS = 70, 15, 600
 FRESH_LR, FINE_TUNING_LR = 0.06, 0.0045
 
 

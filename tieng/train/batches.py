@@ -24,7 +24,7 @@ from tieng.text.units import Units
 from tieng.train.augment import Augmenter
 
 PADDING_LOG_MEL = -23.0
-# Batches come in few shapes, since bf16 and cuDNN kernels are prepared anew for each: their lengths are
+# Batches come in few shapes, since a CPU's bf16 kernels are prepared anew for each: their lengths are
 # rungs of a ladder, and the rung decides how many utterances fit.
 RUNGS_PER_OCTAVE, FRAME_MULTIPLE = 8, 8
 MAX_BUCKETS, BATCHES_PER_BUCKET, SAMPLED_DURATIONS, SHUFFLE_BUFFER = 48, 10, 2000, 8000
@@ -47,7 +47,6 @@ class Batch:
     ids: Sequence[str] = ()
     seconds: float = 0.0  # of audio taken from the corpus
     position: Position = Position()
-    versions: int = 1
 
     def to(self, device: torch.device) -> "Batch":
         names = ("features", "frames", "tokens", "lengths")
@@ -107,7 +106,6 @@ class Stream(Dataset):
     start: Position = Position()
     excluded: frozenset[str] = frozenset()
     short_only: bool = False
-    versions: int = 1  # of each batch, differently augmented and stacked one after another
 
     def load(self, workers: int) -> Iterator[Batch]:
         return iter(DataLoader(self, batch_size=None, sampler=self._turns(), num_workers=workers))
@@ -161,33 +159,17 @@ class Stream(Dataset):
         clean = [cut.load_features() for cut in cuts]
         tokens = [self.units.encode(cut.supervisions[0].text) for cut in cuts]
         # A faster tempo may never leave fewer frames than tokens.
-        tempos = [
-            cut.tempo if cut.num_frames / cut.tempo > 4 * len(ids) + 12 else 1
-            for cut, ids in zip(cuts, tokens, strict=True)
+        features = [
+            augmenter.perturb(item, cut.tempo if len(item) / cut.tempo > 4 * len(ids) + 12 else 1, clean, rng)
+            for cut, item, ids in zip(cuts, clean, tokens, strict=True)
         ]
-        non_speech = (
-            bool(augmenter.noises) and len(clean) > 1 and rng.random() < NON_SPEECH_SHARE * len(clean)
-        )
-        if non_speech:
-            tokens[-1] = []
-        group = (
-            2 if rng.random() < augmenter.options.join and max(map(len, clean)) <= MAX_JOINED_FRAMES else 1
-        )
-        starts, features = range(0, len(tokens), group), []
-        for _ in range(self.versions):
-            heard = [
-                augmenter.perturb(item, tempo, clean, rng) for item, tempo in zip(clean, tempos, strict=True)
-            ]
-            if non_speech:
-                heard[-1] = augmenter.non_speech(len(heard[-1]), rng)
-            features += [np.concatenate(heard[start : start + group]) for start in starts]
+        if augmenter.noises and len(clean) > 1 and rng.random() < NON_SPEECH_SHARE * len(clean):
+            features[-1], tokens[-1] = augmenter.non_speech(len(features[-1]), rng), []
+        if rng.random() < augmenter.options.join and max(map(len, features)) <= MAX_JOINED_FRAMES:
+            pairs = range(0, len(features), 2)
+            features = [np.concatenate(features[first : first + 2]) for first in pairs]
+            tokens = [sum(tokens[first : first + 2], []) for first in pairs]
         for item in features:
             augmenter.mask(item, rng)
-        return collate(
-            features,
-            [sum(tokens[start : start + group], []) for start in starts] * self.versions,
-            ids=[cut.id for cut in cuts],
-            seconds=sum(cut.duration for cut in cuts),
-            position=position,
-            versions=self.versions,
-        )
+        ids, seconds = [cut.id for cut in cuts], sum(cut.duration for cut in cuts)
+        return collate(features, tokens, ids=ids, seconds=seconds, position=position)

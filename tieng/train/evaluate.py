@@ -10,6 +10,7 @@ from tieng.decode.search import greedy_search
 from tieng.score.align import count_errors
 from tieng.text.units import Units
 from tieng.train.batches import Batch
+from tieng.train.joining import Joining
 from tieng.train.objective import Objective
 
 # A transcript is suspect when its loss per token is this many robust deviations above the median.
@@ -20,8 +21,9 @@ MAX_SUSPECT_SHARE = 0.05
 class _Heads:
     """The predictor and joiner as the search calls them."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, ctc_share: float) -> None:
         self.model, self.context = model, model.decoder.context_size
+        self.joining = Joining(model, ctc_share)
         self.device = model.joiner.output_linear.weight.device
 
     def predict(self, contexts: np.ndarray) -> np.ndarray:
@@ -30,18 +32,18 @@ class _Heads:
 
     def join(self, encoded: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         inputs = (torch.as_tensor(array, device=self.device) for array in (encoded, predicted))
-        return self.model.joiner(*inputs, project_input=False).cpu().numpy()
+        return self.joining(*inputs).cpu().numpy()
 
 
 @torch.no_grad()
-def error_rate(objective: Objective, batches: Iterable[Batch], units: Units) -> float:
+def error_rate(objective: Objective, batches: Iterable[Batch], units: Units, ctc_share: float = 0.0) -> float:
     """SyER of greedy search."""
     objective.eval()
-    heads, encoded, references = _Heads(objective.model), [], []
+    heads, encoded, references = _Heads(objective.model, ctc_share), [], []
     for batch in batches:
         on_device = batch.to(heads.device)
         output, frames = objective.encode(on_device.features, on_device.frames)
-        output = objective.model.joiner.encoder_proj(output.float()).cpu().numpy()
+        output = heads.joining.project(output.float()).cpu().numpy()
         encoded += [row[:count] for row, count in zip(output, frames.tolist(), strict=True)]
         references += [units.decode(tokens) for tokens in batch.tokens.tolist()]
     found = [units.decode(path.tokens) for path in greedy_search(heads, encoded, units.tags)]

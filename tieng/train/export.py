@@ -11,11 +11,12 @@ import safetensors.torch
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
-from zipformer.modules.model import OnnxDecoderWrapper, OnnxJoinerWrapper
+from zipformer.modules.model import OnnxDecoderWrapper
 
 from tieng.audio.fbank import MEL_BINS
 from tieng.model_folder import DECODER, ENCODER_FLOAT, ENCODER_INT8, JOINER, WEIGHTS
 from tieng.train.encoder import Encoder
+from tieng.train.joining import Joining
 
 OPSET = 17
 LEVELS = onnxruntime.GraphOptimizationLevel
@@ -23,24 +24,24 @@ ENCODER_METADATA = {"model_type": "zipformer2", "version": 1, "comment": "non-st
 
 
 class _ProjectedEncoder(nn.Module):
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, ctc_share: float) -> None:
         super().__init__()
-        self.encoder, self.projection = Encoder(model), model.joiner.encoder_proj
+        self.encoder, self.joining = Encoder(model), Joining(model, ctc_share)
 
     def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, ...]:
         encoded, frames, layers = self.encoder(features, frames)
-        return self.projection(encoded), frames, *layers
+        return self.joining.project(encoded), frames, *layers
 
 
-def export_model(model: Any, folder: Path) -> None:
+def export_model(model: Any, folder: Path, ctc_share: float = 0.0) -> None:
     model = model.cpu().eval()
     halves = {name: weight.half().contiguous() for name, weight in model.state_dict().items()}
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(halves))
     layers = [f"layer_{index}" for index in range(len(model.encoder.encoders) + 1)]
-    export_encoder(_ProjectedEncoder(model), folder / ENCODER_FLOAT, layers)
+    export_encoder(_ProjectedEncoder(model, ctc_share), folder / ENCODER_FLOAT, layers)
     _optimize(folder / ENCODER_FLOAT, LEVELS.ORT_ENABLE_BASIC)  # folds constants, and suits any device
     _quantize(folder / ENCODER_FLOAT, folder / ENCODER_INT8)
-    export_heads(model, folder)
+    export_heads(model, folder, ctc_share)
 
 
 def export_encoder(encoder: nn.Module, path: Path, layers: Sequence[str] = ()) -> None:
@@ -49,9 +50,9 @@ def export_encoder(encoder: nn.Module, path: Path, layers: Sequence[str] = ()) -
     _export(encoder, path, inputs, ["encoder_out", "encoder_out_lens", *layers], ENCODER_METADATA, timed)
 
 
-def export_heads(model: Any, folder: Path) -> None:
+def export_heads(model: Any, folder: Path, ctc_share: float = 0.0) -> None:
     """The predictor and joiner stay in float: they are small, and int8 would tie a file to its batch."""
-    context, dim = model.decoder.context_size, model.joiner.output_linear.in_features
+    context, joining = model.decoder.context_size, Joining(model, ctc_share)
     _export(
         OnnxDecoderWrapper(model.decoder, model.joiner.decoder_proj),
         folder / DECODER,
@@ -59,10 +60,8 @@ def export_heads(model: Any, folder: Path) -> None:
         ["decoder_out"],
         {"context_size": context, "vocab_size": model.vocab_size},
     )
-    inputs = {"encoder_out": torch.zeros(2, dim), "decoder_out": torch.zeros(2, dim)}
-    _export(
-        OnnxJoinerWrapper(model.joiner.output_linear), folder / JOINER, inputs, ["logit"], {"joiner_dim": dim}
-    )
+    inputs = {"encoder_out": torch.zeros(2, joining.width), "decoder_out": torch.zeros(2, joining.dim)}
+    _export(joining, folder / JOINER, inputs, ["logit"], {"joiner_dim": joining.dim})
 
 
 def _export(

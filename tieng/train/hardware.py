@@ -68,6 +68,8 @@ def choose_hardware(options: TrainOptions) -> Hardware:
             raise TiengError(f"--gpus asks for more than this machine's {torch.cuda.device_count()} GPUs")
         torch.cuda.set_device(device)
         torch.backends.cuda.matmul.allow_tf32 = True
+        # cuDNN takes seconds to prepare for each new shape of batch; PyTorch's own kernels do not.
+        torch.backends.cudnn.enabled = False
         fast_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         device, fast_bf16 = torch.device("cpu"), torch.cpu._is_avx512_bf16_supported()

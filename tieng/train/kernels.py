@@ -111,6 +111,18 @@ class _ByKey(torch.autograd.Function):
         return spread
 
 
+class GroupedConv(torch.nn.Conv1d):
+    """Without cuDNN, PyTorch would start GPU kernels for each group and each utterance in turn."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.in_one_product(x) if x.is_cuda else super().forward(x)
+
+    def in_one_product(self, x: Tensor) -> Tensor:
+        windows = x.unfold(2, self.kernel_size[0], 1).unflatten(1, (self.groups, -1))
+        weight = self.weight.unflatten(0, (self.groups, -1))
+        return torch.einsum("ngitk,goik->ngot", windows, weight).flatten(1, 2)
+
+
 def depthwise(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """Convolve each channel of `x` (N, height, width, C) with its own kernel, keeping the size."""
     if x.is_cpu and x.requires_grad:

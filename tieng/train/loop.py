@@ -91,7 +91,6 @@ class Trainer:
             options.seed,
             rank=self.hardware.rank,
             world=self.hardware.world,
-            versions=2 if options.consistency_weight else 1,
         )
         self.leader = self.hardware.rank == 0
         for cut_short in job.output.glob(".partial-*") if self.leader else ():  # left by a kill
@@ -169,8 +168,8 @@ class Trainer:
         start, excluded = Position(*self.progress.position), frozenset(self.progress.excluded or ())
         stream = replace(self.stream, start=start, excluded=excluded)
         if not self.progress.primed:
-            plain, seconds = Augmenter(Augmentation()), stream.versions * stream.batch_seconds / 2
-            stream = replace(stream, short_only=True, augmenter=plain, batch_seconds=seconds, versions=1)
+            plain, seconds = Augmenter(Augmentation()), stream.batch_seconds / 2
+            stream = replace(stream, short_only=True, augmenter=plain, batch_seconds=seconds)
         return stream.load(self.hardware.loaders)
 
     def _record(self, board: SummaryWriter, before: float) -> None:
@@ -212,7 +211,7 @@ class Trainer:
         """Try the batch that needs the most memory: the longest utterances, at the slowest tempo."""
         augmentation, longest = self.job.augmentation, self.job.longest_seconds
         seconds = max(longest, min(2 * longest, 2 * MAX_JOINED_FRAMES / 100) if augmentation.join else 0)
-        count = max(1, int(self.stream.batch_seconds / seconds)) * self.stream.versions
+        count = max(1, int(self.stream.batch_seconds / seconds))
         features = np.zeros((int(100 * seconds * np.exp(augmentation.tempo)) + 16, MEL_BINS), np.float32)
         tokens = [1] * int(REHEARSAL_TOKENS_PER_SECOND * seconds)
         self.stepper.rehearse(collate([features] * count, [tokens] * count))

@@ -10,6 +10,7 @@ from zipformer.modules.subsampling import Conv2dSubsampling
 
 from tieng.audio.fbank import MEL_BINS
 from tieng.train.encoder import normalise
+from tieng.train.kernels import GroupedConv
 from tieng.train.options import Architecture
 
 BYPASS_RANGE = (0.2, 1.0)
@@ -44,6 +45,9 @@ def build_model(architecture: Architecture, units: int) -> AsrModel:
         vocab_size=units,
     )
     model.encoder_embed = Conv2dSubsampling(MEL_BINS, architecture.dim[0], *architecture.front_channels)
+    if architecture.context > 1:
+        dim, groups = architecture.decoder_dim, model.decoder.conv.groups
+        model.decoder.conv = GroupedConv(dim, dim, architecture.context, groups=groups, bias=False)
     model.normalise = architecture.normalise
     for name, parameter in model.named_parameters():
         if re.search(r"layers\.\d+\.bypass_scale", name):  # icefall keeps it, but nothing reads it

@@ -57,14 +57,5 @@ class Objective(nn.Module):
             ctc = functional.ctc_loss(
                 scores.transpose(0, 1), tokens, frames, lengths, reduction="none", zero_infinity=True
             )
-            if batch.versions == 2:
-                ctc = ctc + self.options.consistency_weight * warmth * _disagreement(scores, frames)
             total = total + self.options.ctc_weight * ctc
         return total, pruned.detach()
-
-
-def _disagreement(scores: Tensor, frames: Tensor) -> Tensor:
-    """How far each utterance's CTC scores are from those of its other version (CR-CTC; Yao et al., 2025)."""
-    other = scores.detach().roll(len(scores) // 2, 0)
-    divergence = functional.kl_div(scores, other, reduction="none", log_target=True).sum(2)
-    return (divergence * (torch.arange(scores.size(1), device=scores.device) < frames[:, None])).sum(1)

@@ -70,7 +70,6 @@ class TrainOptions:
     lr: float | None = within(None, 1e-6, 1)
     dropout: float = within(0.1, 0, 0.9)
     ctc_weight: float = within(0.5, 0, 10)
-    consistency_weight: float = within(0.0, 0, 10)  # above 0, each utterance is heard in two versions
     prune_range: int = within(4, 2, 32)
     clean: bool = False
     seed: int = within(0, 0, 2**31)
