@@ -31,7 +31,7 @@ from tieng.train.step import Stepper
 from .harness import Row, alternate, corpus, row
 from .material import run_recipe
 
-STEPS = {"cpu": 8, "small": 3}  # in each turn
+STEPS = {"cpu": 5, "small": 2}  # in each turn
 ROUNDS = 3
 # Past icefall's warm-up, where its Balancers run least often and it is at its fastest.
 STOCK_BATCH_COUNT = 20_000

@@ -27,8 +27,9 @@ log = logging.getLogger(__name__)
 FREE_SETTINGS = ("train.checkpoint_minutes", "train.device", "train.precision")
 # On a GPU, the model for corpora of up to so many hours.
 SIZES = ((50, "cpu"), (500, "small"), (5000, "medium"), (float("inf"), "large"))
-SHORT_CPU_MINUTES = 120  # with less, the larger model would hear the corpus too few times
-CPU_BATCH_SECONDS, GPU_BATCH_SECONDS_PER_GB, MAX_GPU_BATCH_SECONDS = 70, 15, 600
+# With less, the larger model would hear the corpus too few times, and large batches would give too few steps.
+SHORT_CPU_MINUTES = 120
+SMALL_BATCH_SECONDS, CPU_BATCH_SECONDS, GPU_BATCH_SECONDS_PER_GB, MAX_GPU_BATCH_SECONDS = 50, 150, 15, 600
 FRESH_LR, FINE_TUNING_LR = 0.06, 0.0045
 
 
@@ -99,25 +100,25 @@ def _plan(exp: Experiment) -> dict[str, Any]:
 
     options, hours = exp.settings.train, exp.need("features/train").summary["hours"]
     gigabytes, start = gpu_gigabytes(options), None
+    short = not gigabytes and options.minutes is not None and options.minutes < SHORT_CPU_MINUTES
     if exp.flags.init:
         architecture, _ = _pretrained(exp)
         built_from = read_description(locate_model(exp.flags.init, "train")).built_from
         start = {"name": source_names([exp.flags.init])[0], "built_from": built_from or None}
         log.info("fine-tuning %s", exp.flags.init)
     else:
-        on_cpu = "mini" if options.minutes and options.minutes < SHORT_CPU_MINUTES else "cpu"
+        on_cpu = "mini" if short else "cpu"
         size = next(name for limit, name in SIZES if hours <= limit) if gigabytes else on_cpu
         architecture = exp.settings.model or named_architecture(size)
         log.info("starting from random weights" + ("" if exp.settings.model else f", at the size '{size}'"))
         if not exp.settings.closed_track and exp.flags.train:
             log.info("where the rules allow a pretrained model, --init gipformer is far better than this")
+    largest = min(GPU_BATCH_SECONDS_PER_GB * gigabytes, MAX_GPU_BATCH_SECONDS) or CPU_BATCH_SECONDS
     # A small corpus needs small batches, or it gets too few steps.
-    on_gpu = min(
-        GPU_BATCH_SECONDS_PER_GB * gigabytes, MAX_GPU_BATCH_SECONDS, max(30 * hours, CPU_BATCH_SECONDS)
-    )
+    batch_seconds = min(largest, max(0 if short else 30 * hours, SMALL_BATCH_SECONDS))
     return {
         "architecture": asdict(architecture),
-        "batch_seconds": options.batch_seconds or round(on_gpu or CPU_BATCH_SECONDS),
+        "batch_seconds": options.batch_seconds or round(batch_seconds),
         "lr": options.lr or (FINE_TUNING_LR if exp.flags.init else FRESH_LR),
         "init": start,
         "run": uuid.uuid4().hex,

@@ -21,7 +21,7 @@ except ImportError:
 
 # Share of the simple loss that scores tokens with the predictor alone, which keeps it a language model.
 PREDICTOR_SHARE = 0.25
-# The score of an arc that must not be taken. It is finite because rows of arcs are summed.
+# The score of an arc that must not be taken.
 FORBIDDEN = -1e5
 
 
@@ -93,16 +93,17 @@ def _k2_arguments(frames: Tensor, lengths: Tensor) -> dict[str, Any]:
 
 
 def _forward_scores(emit: Tensor, stay: Tensor) -> Tensor:
-    """The log probability (B, S+1, T+1) of having emitted s tokens in t frames.
-
-    Within one token position the recursion is a cumulative sum, so the loop is over tokens, not frames.
-    """
-    waited = pad(stay.cumsum(2), (1, 0))
-    enter = (waited[:, :-1, :-1] + emit - waited[:, 1:, 1:]).transpose(0, 1)
-    rows = [torch.zeros_like(waited[:, 0])]
-    for arcs in enter:
-        rows.append(pad((rows[-1][:, :-1] + arcs).logcumsumexp(1), (1, 0), value=1e6 * FORBIDDEN))
-    return torch.stack(rows, 1) + waited
+    """The log probability (B, S+1, T+1) of having emitted s tokens in t frames."""
+    arcs = torch.stack([pad(emit, (0, 0, 1, 0)), stay]).permute(3, 0, 1, 2).contiguous()  # (T, 2, B, S+1)
+    scores = stay.new_full((len(arcs) + 1, len(stay), stay.size(1) + 1), float("-inf"))
+    scores[0, :, 1] = 0
+    # Each position beside the one before it; the first column stands for the one before the start.
+    sources, paths = scores.unfold(2, stay.size(1), 1).transpose(1, 2), torch.empty_like(arcs[0])
+    moved, stayed = paths
+    for source, arc, target in zip(sources, arcs, scores[1:, :, 1:]):  # noqa: B905 (Python 3.9 has no `strict`)
+        torch.add(source, arc, out=paths)
+        torch.logaddexp(moved, stayed, out=target)
+    return scores[:, :, 1:].permute(1, 2, 0)
 
 
 class _Lattice(torch.autograd.Function):
