@@ -80,8 +80,7 @@ def pruned_loss(logits: Tensor, ranges: Tensor, tokens: Tensor, frames: Tensor, 
     if k2 is not None:
         return k2.rnnt_loss_pruned(logits.float(), tokens, ranges, **_k2_arguments(frames, lengths))
     wanted = pad(tokens, (0, 1)).gather(1, ranges.flatten(1)).view_as(ranges)
-    scores = logits.log_softmax(3).gather(3, torch.stack([wanted, torch.zeros_like(wanted)], 3))
-    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+    scores = _ArcScores.apply(logits.flatten(0, 2), wanted.flatten()).view(*ranges.shape, 2)
     lattice = scores.new_full((*ranges.shape[:2], tokens.size(1) + 1, 2), FORBIDDEN)
     emit, stay = lattice.scatter(2, ranges[..., None].expand_as(scores), scores).transpose(1, 2).unbind(3)
     return _Lattice.apply(emit[:, :-1], stay, frames, lengths)[0]
@@ -90,6 +89,29 @@ def pruned_loss(logits: Tensor, ranges: Tensor, tokens: Tensor, frames: Tensor, 
 def _k2_arguments(frames: Tensor, lengths: Tensor) -> dict[str, Any]:
     boundary = pad(torch.stack([lengths, frames], 1), (2, 0))
     return {"termination_symbol": 0, "boundary": boundary, "rnnt_type": "modified", "reduction": "none"}
+
+
+class _ArcScores(torch.autograd.Function):
+    """From `logits` (rows, V), the log probabilities (rows, 2) of each row's `wanted` token and of the blank.
+
+    It needs one tensor of the logits' size for the backward pass, where a softmax and a gather need four.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, wanted: Tensor) -> Tensor:
+        scores, rows = logits.log_softmax(1), torch.arange(len(wanted), device=wanted.device)
+        ctx.save_for_backward(scores, rows, wanted)
+        picked = torch.stack([scores[rows, wanted], scores[:, 0]], 1)
+        return picked.to(torch.promote_types(logits.dtype, torch.float32))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        scores, rows, wanted = ctx.saved_tensors
+        gradient = gradient.to(scores.dtype)
+        result = scores.exp().mul_(-gradient.sum(1, keepdim=True))
+        result[rows, wanted] += gradient[:, 0]
+        result[:, 0] += gradient[:, 1]
+        return result, None
 
 
 def _forward_scores(emit: Tensor, stay: Tensor) -> Tensor:
