@@ -7,13 +7,18 @@ import sys
 
 import numpy as np
 import pytest
+import safetensors.torch
 import sherpa_onnx
 import soundfile
 
 from tieng import Recognizer, TiengError
 from tieng.audio.load import load_audio
 from tieng.hub import STARTER
+from tieng.model_folder import WEIGHTS, read_description, read_units
 from tieng.score.align import count_errors
+from tieng.stages.settings import architecture_of
+from tieng.train.export import export_model
+from tieng.train.model import build_model
 from tieng.transcript import Failure
 
 
@@ -24,12 +29,15 @@ def test_results_do_not_depend_on_the_batch(starter, clips):
     assert [result.text for result in together if not isinstance(result, Failure)] == alone * 9
 
 
-def test_sherpa_onnx_gives_the_same_greedy_text(clips):
-    files = {part: str(STARTER / f"{part}.onnx") for part in ("decoder", "joiner")}
-    peer = sherpa_onnx.OfflineRecognizer.from_transducer(
-        encoder=str(STARTER / "encoder.int8.onnx"), tokens=str(STARTER / "tokens.txt"), **files
-    )
-    ours, pairs = Recognizer.load("starter", method="greedy"), []
+def test_sherpa_onnx_gives_the_same_greedy_text(clips, tmp_path):
+    # In float: the two filter banks differ in their last digits, which int8 can turn into another word.
+    folder, description = shutil.copytree(STARTER, tmp_path / "model"), read_description(STARTER)
+    model = build_model(architecture_of(description.architecture), len(read_units(STARTER)))
+    model.load_state_dict(safetensors.torch.load_file(STARTER / WEIGHTS))
+    export_model(model, folder, ctc_share=0.5)
+    files = {part: str(folder / f"{part}.onnx") for part in ("encoder", "decoder", "joiner")}
+    peer = sherpa_onnx.OfflineRecognizer.from_transducer(tokens=str(folder / "tokens.txt"), **files)
+    ours, pairs = Recognizer.load(folder, method="greedy", precision="float"), []
     for clip in clips:
         stream = peer.create_stream()
         stream.accept_waveform(16000, load_audio(clip))
@@ -42,8 +50,7 @@ def test_sherpa_onnx_gives_the_same_greedy_text(clips):
                 stream.result.text.split(),
             )
         )
-    # The two filter banks differ in their last digits, which int8 can turn into a rare other word.
-    assert sum(len(words) for words, _ in pairs) > 20 and count_errors(*zip(*pairs, strict=True)).rate < 0.06
+    assert sum(len(words) for words, _ in pairs) > 20 and count_errors(*zip(*pairs, strict=True)).rate < 0.02
 
 
 def test_a_long_call_keeps_each_side_and_its_times(starter, clips, tmp_path):

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 Audio = str | os.PathLike[str] | np.ndarray
 Channels = Literal["mix", "split"]
 # Pieces are searched together, which spreads the cost of each frame's step over many of them.
-BATCH_SECONDS, BATCH_PIECES = 200, 64
+BATCH_SECONDS, BATCH_PIECES = 300, 96
 SAMPLES_PER_BLOCK = 1 << 18
 
 

@@ -9,3 +9,4 @@ kernel: [15, 15, 15]
 query_dim: 16
 decoder_dim: 128
 joiner_dim: 128
+normalise: true

@@ -9,3 +9,4 @@ kernel: [9, 9, 9]
 query_dim: 16
 decoder_dim: 96
 joiner_dim: 96
+normalise: true

@@ -39,7 +39,7 @@ def rows(work: Path) -> list[Row]:
     sets = {"short": short, "long": [join_clips(short[at : at + CLIPS_IN_A_LONG_ONE], 0.3) for at in starts]}
     files = {name: write_wavs(clips, work / name) for name, clips in sets.items()}
     results = []
-    for size, model, share in (("cpu", model_under_test(), 2), ("small", _small_model(work), 6)):
+    for size, model, share in (("cpu", model_under_test(), 1), ("small", _small_model(work), 3)):
         stock = _stock_export(model, work / f"stock-{size}")
         for name, clips in sets.items():
             results += _compare(f"{size}, {name} clips", model, stock, clips[::share], files[name][::share])

@@ -6,7 +6,7 @@ import torch
 from tieng.decode.runtime import Networks
 from tieng.train.encoder import Encoder
 from tieng.train.export import export_model
-from tieng.train.kernels import swoosh
+from tieng.train.swoosh import swoosh
 
 
 def test_output_and_gradients_equal_the_stock_modules(model, features, monkeypatch):

@@ -18,7 +18,7 @@ from tieng.text.units import WORD_START, Units
 from tieng.transcript import Word
 
 # How far below the best an extension may be, before its LM score, and still be tried. It grows with the beam.
-MARGIN, MARGIN_PER_DOUBLING, HOTWORD_MARGIN = 3.0, 1.5, 3.0
+MARGIN, MARGIN_PER_DOUBLING, HOTWORD_MARGIN = 1.5, 1.5, 4.5
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 BLANK = 0
 # Extensions per place in the beam that are shown to the language model.
-CANDIDATES_PER_PLACE = 3
+CANDIDATES_PER_PLACE = 2
 HASH_MULTIPLIER = 6364136223846793005
 
 

@@ -198,9 +198,9 @@ def _batches(examples: Sequence[Example], table: Table, seed: int) -> Iterator[d
 def _one_ahead(batches: Iterator[dict[int, np.ndarray]]) -> Iterator[dict[int, np.ndarray]]:
     """Read and perturb the next batch while this one is heard."""
     with ThreadPoolExecutor(1) as pool:
-        upcoming = pool.submit(next, batches, {})
+        upcoming = pool.submit(next, batches, None)
         while batch := upcoming.result():
-            upcoming = pool.submit(next, batches, {})
+            upcoming = pool.submit(next, batches, None)
             yield batch
 
 

@@ -13,33 +13,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tieng.train.kernels import SWOOSH_SLOPE, by_key, depthwise, swoosh, swoosh_scale
+from tieng.train.convolutions import depthwise
+from tieng.train.offsets import by_key
+from tieng.train.swoosh import LEFT, RIGHT, swoosh, swoosh_scale
 
 Part = Any  # one of icefall's modules, which have no type annotations
 # Frames further apart than this (40 s at the highest rate) share one position embedding.
 MAX_OFFSET = 2000
 HIDDEN_SCORE = -1000.0
 LOUDNESS_EXPONENT = 0.3  # of power
-
-
-@dataclass(frozen=True)
-class Swoosh:
-    """An activation of the form swoosh(x - shift) - constant; both numbers move into nearby biases."""
-
-    shift: float
-    offset: float
-
-    @property
-    def constant(self) -> float:
-        return SWOOSH_SLOPE * self.shift + self.offset
-
-    def after(self, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        """The weight and bias of the next layer, adjusted to take the plain `swoosh`."""
-        scale = swoosh_scale()
-        return weight if scale == 1 else weight * scale, bias - self.constant * weight.flatten(1).sum(1)
-
-
-LEFT, RIGHT = Swoosh(4.0, 0.035), Swoosh(1.0, 0.313261687)
 
 
 @dataclass(frozen=True)

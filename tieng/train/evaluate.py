@@ -43,8 +43,8 @@ def error_rate(objective: Objective, batches: Iterable[Batch], units: Units, ctc
     for batch in batches:
         on_device = batch.to(heads.device)
         output, frames = objective.encode(on_device.features, on_device.frames)
-        output = heads.joining.project(output.float()).cpu().numpy()
-        encoded += [row[:count] for row, count in zip(output, frames.tolist(), strict=True)]
+        rows = heads.joining.project(output.float()).cpu().numpy()
+        encoded += [row[:count] for row, count in zip(rows, frames.tolist(), strict=True)]
         references += [units.decode(tokens) for tokens in batch.tokens.tolist()]
     found = [units.decode(path.tokens) for path in greedy_search(heads, encoded, units.tags)]
     return count_errors(references, found).rate

@@ -9,8 +9,8 @@ from zipformer.modules.model import AsrModel
 from zipformer.modules.subsampling import Conv2dSubsampling
 
 from tieng.audio.fbank import MEL_BINS
+from tieng.train.convolutions import GroupedConv
 from tieng.train.encoder import normalise
-from tieng.train.kernels import GroupedConv
 from tieng.train.options import Architecture
 
 BYPASS_RANGE = (0.2, 1.0)

@@ -51,9 +51,8 @@ class Objective(nn.Module):
         if model.use_ctc:
             total = total * (FIRST_TRANSDUCER_WEIGHT + (1 - FIRST_TRANSDUCER_WEIGHT) * warmth**2)
             with self._autocast(encoded):
-                scores = (
-                    model.ctc_output[1](encoded).float().log_softmax(2)
-                )  # (N, T, V), past the head's dropout
+                logits = model.ctc_output[1](encoded)  # (N, T, V), past the head's dropout
+            scores = logits.float().log_softmax(2)
             ctc = functional.ctc_loss(
                 scores.transpose(0, 1), tokens, frames, lengths, reduction="none", zero_infinity=True
             )
