@@ -97,7 +97,8 @@ def beam_search(
     """Each utterance's hypotheses, best first. Those more than `margin` below the best are dropped."""
     frames, count = _Frames(encoded), len(encoded)
     contexts, predicted = _start(heads, count)
-    owner, score = np.arange(count), np.zeros(count)
+    owner = np.arange(count)
+    score: np.ndarray = np.zeros(count)
     key, state, node = owner.copy(), np.zeros(count, np.int64), np.full(count, -1)
     trail, endings = _Trail(), set(frames.lengths.tolist())
     finished: list[list[tuple[float, int]]] = [[] for _ in range(count)]
