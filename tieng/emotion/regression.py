@@ -92,8 +92,8 @@ def fit_terms(
     def fit(chosen: np.ndarray) -> np.ndarray:
         negative, weight = rows.negative[row[chosen]], rows.weight[row[chosen]]
         weight = weight * weight.sum() / 2 / np.bincount(negative, weight)[negative.astype(int)]
-        model = LogisticRegression(C=2, fit_intercept=False, max_iter=500)
-        return model.fit(inputs[chosen], negative, sample_weight=weight).coef_[0]
+        model = LogisticRegression(fit_intercept=False, max_iter=500)
+        return model.fit(inputs[chosen], negative, sample_weight=2 * weight).coef_[0]  # halves the penalty
 
     for held in rows.held_out():
         scores[held] = inputs[np.flatnonzero(held)] @ fit(~held[row])
