@@ -23,14 +23,7 @@ from tieng.corpus.manifest import read_cuts
 from tieng.text.units import Units
 from tieng.train import checkpoint, loss
 from tieng.train.augment import Augmenter
-from tieng.train.batches import (
-    MAX_JOINED_FRAMES,
-    Batch,
-    Position,
-    Stream,
-    collate,
-    plain_batches,
-)
+from tieng.train.batches import MAX_JOINED_FRAMES, Batch, Position, Stream, collate, plain_batches
 from tieng.train.evaluate import error_rate, find_suspects
 from tieng.train.hardware import choose_hardware
 from tieng.train.model import build_model, initialise
