@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds KenLM's lmplz and build_binary without root, and puts them beside PYTHON.
-# The kenlm package only queries models, but its source archive holds the rest. CMake and Boost
+# The Python module only queries models; KenLM's source archive holds the rest. CMake and Boost
 # come from PYTHON's environment, where the [train] extra installs them.
 #
 # Usage: local/build_kenlm.sh PYTHON
@@ -23,9 +23,11 @@ logged() {
   exit 1
 }
 
-version=$("$python" -c 'from importlib.metadata import version; print(version("kenlm"))')
+version=0.3.0
 logged "$python" -m pip download --no-deps --no-binary kenlm --no-build-isolation -d "$build" "kenlm==$version"
 tar -xzf "$build"/kenlm-*.tar.gz -C "$build"
+# Boost.System is only headers, and Boost no longer has a library of that name to ask for.
+sed -i '/^  system$/d' "$build/kenlm-$version/CMakeLists.txt"
 
 # Boost stays in the environment, and the programs find it there at run time. Text reaches lmplz
 # uncompressed, so it need not depend on the compression libraries of the machine that built it.

@@ -2,7 +2,7 @@
 # Makes .venv, installs the locked dependencies and this checkout in it, and builds KenLM's lmplz.
 # It needs no root, may be interrupted or run twice at once, and returns at once when nothing changed.
 #
-# Usage: [PYTHON=python3.11] local/setup.sh [base|train|dask|encoders|dev]
+# Usage: [PYTHON=/path/to/python] local/setup.sh [base|train|dask|encoders|dev]
 #   base      transcription and scoring, without PyTorch
 #   train     all that run.sh needs (the default)
 #   dask      adds clusters
@@ -15,45 +15,62 @@ home=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd -P)
 venv=$home/.venv
 stamps=$venv/stamps
 lock_file=local/requirements.lock
+zipformer=zipformer==0.1.3
+export UV_SYSTEM_CERTS=1
 k2_wheels=https://k2-fsa.github.io/k2/cuda.html
 
 say() { echo "setup: $*" >&2; }
 die() { echo "error: $*" >&2; exit 1; }
 trains() { [[ $part == train || $part == dev ]]; }
+has_gpu() { nvidia-smi -L >/dev/null 2>&1; }
 stamp_is() { [[ -f $stamps/$1 && $(<"$stamps/$1") == "$2" ]]; }
-supported() { "$1" -c 'import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))' 2>/dev/null; }
+
+# Prints the real path of the Python given, if it has the version that .python-version names.
+suitable() {
+  "$1" -c 'import sys
+if "%d.%d" % sys.version_info[:2] != sys.argv[1]: sys.exit(1)
+print(sys.executable)' "$version" 2>/dev/null
+}
 
 find_python() {
   if [[ -n ${PYTHON:-} ]]; then
-    supported "$PYTHON" || die "PYTHON=$PYTHON is not Python 3.10, 3.11 or 3.12; name one of those"
-    "$PYTHON" -c 'import sys; print(sys.executable)'
+    suitable "$PYTHON" || die "PYTHON=$PYTHON is not Python $version; name one that is, or leave PYTHON unset"
     return
   fi
   local candidate
-  for candidate in python3 python3.{12,11,10} "${PYENV_ROOT:-${HOME:-}/.pyenv}"/versions/3.1[012]*/bin/python; do
-    supported "$candidate" && "$candidate" -c 'import sys; print(sys.executable)' && return
+  for candidate in "python$version" python3 "${PYENV_ROOT:-${HOME:-}/.pyenv}/versions/$version"*/bin/python; do
+    suitable "$candidate" && return
   done
-  die "found no Python 3.10, 3.11 or 3.12. Install one (Debian, Ubuntu: sudo apt install python3-dev" \
-    "python3-venv; without root: pyenv install 3.11), or name one: PYTHON=/path/to/python local/setup.sh"
+  fetch_python ||
+    die "found no Python $version, and uv could not fetch one. Install it (pyenv install $version, or" \
+      "conda create -n tieng python=$version), then name it: PYTHON=/path/to/python local/setup.sh"
 }
+
+fetch_python() (
+  say "found no Python $version; asking uv for one"
+  if ! command -v uv >/dev/null; then
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    { python3 -m venv "$scratch" && "$scratch/bin/python" -m pip install --quiet uv; } >&2 || exit
+    PATH=$scratch/bin:$PATH
+  fi
+  uv python install --no-bin "$version" >&2 && suitable "$(uv python find --system --no-project "$version")"
+)
 
 check_compiler() {
   local fix="Debian, Ubuntu: sudo apt install build-essential; Fedora: sudo dnf install gcc-c++ make"
   local compiler
   read -ra compiler <<<"${CXX:-c++}"
   "${compiler[@]}" -x c++ -fsyntax-only - <<<'#include <string>' 2>/dev/null ||
-    die "KenLM needs a C++ compiler, and '${compiler[*]}' is missing or does not work. Install one ($fix) or set CXX"
-  command -v make >/dev/null || die "KenLM needs make. Install it ($fix)"
+    die "KenLM's lmplz needs a C++ compiler, and '${compiler[*]}' is missing or does not work." \
+      "Install one ($fix) or set CXX"
+  command -v make >/dev/null || die "KenLM's lmplz needs make. Install it ($fix)"
 }
 
 check_python() {
-  local include
-  include=$("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')
-  [[ -f $include/Python.h ]] ||
-    die "KenLM needs the headers of $1, and $include/Python.h is missing. Install them" \
-      "(Debian, Ubuntu: sudo apt install python3-dev; Fedora: sudo dnf install python3-devel)"
   "$1" -c 'import ensurepip' 2>/dev/null ||
-    die "$1 cannot make a virtual environment. Install that part (Debian, Ubuntu: sudo apt install python3-venv)"
+    die "$1 cannot make a virtual environment. Install that part" \
+      "(Debian, Ubuntu: sudo apt install python$version-venv)"
 }
 
 # Held until this script and its children end, however they end. Not every system has flock(1).
@@ -67,34 +84,47 @@ take_turn() {
 
 # What pip cannot install, for the environment of the Python given.
 add_training_tools() {
-  check_compiler
-  if nvidia-smi -L >/dev/null 2>&1; then
+  # Its own list of dependencies pins an old PyTorch. The [train] extra holds those that it imports.
+  "$1" -m pip install --quiet --disable-pip-version-check --no-deps "$zipformer" ||
+    die "$zipformer did not install; the cause is above. Run the same command to try again"
+  if has_gpu; then
     "$home/local/install_k2.sh" "$1" "$k2_wheels" || say "going on without k2: training will use tieng's own loss"
   fi
   has_lmplz "$1" && return
+  check_compiler
   say "building KenLM's lmplz (about a minute)"
   "$home/local/build_kenlm.sh" "$1"
 }
 
 has_lmplz() { [[ -x ${1%/*}/lmplz ]]; }
+has_training_tools() {
+  has_lmplz "$1" && "$1" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("zipformer"))'
+}
 
 # A folder made by `tieng init` uses the environment that made it, and installs no extras there.
 set_up_workspace() {
   local python
   python=$(<"$home/.environment")
   [[ -x $python ]] || die "this folder uses $python, which is gone; install tieng again and run: tieng init '$home'"
-  if ! trains || has_lmplz "$python"; then return; fi
-  "$python" -c 'import importlib.metadata as m; [m.version(p) for p in ("zipformer", "lhotse", "cmeel-boost")]' \
+  if ! trains || has_training_tools "$python"; then return; fi
+  "$python" -c 'import importlib.metadata as m; [m.version(p) for p in ("atdataset", "lhotse", "cmeel-boost")]' \
     2>/dev/null ||
     die "training needs tieng's [train] extra, which $python lacks. Install the same wheel, folder or URL" \
-      "again with it, as in: pip install '/path/to/tieng[train]'"
+      "again with it, as in '/path/to/tieng[train]'"
   take_turn "$python"
   add_training_tools "$python"
 }
 
-# An environment holds absolute paths, so one that was moved, or left half made, is made again.
-venv_is_usable() { [[ -x $venv/bin/python ]] && { [[ ! -f $stamps/home ]] || stamp_is home "$home"; }; }
-is_installed() { venv_is_usable && stamp_is "$part" "$wanted" && { ! trains || has_lmplz "$venv/bin/python"; }; }
+# An environment holds absolute paths, so one that was moved is made again. So is one that was left
+# half made, or that holds another version of Python.
+venv_is_usable() {
+  [[ -x $venv/bin/python && -d $venv/lib/python$version ]] && { [[ ! -f $stamps/home ]] || stamp_is home "$home"; }
+}
+# As when set-up ran on a cluster's login node, and the job runs on a node with a GPU.
+needs_cuda_build() { [[ $part != base ]] && stamp_is torch cpu && has_gpu; }
+is_installed() {
+  venv_is_usable && stamp_is "$part" "$wanted" && ! needs_cuda_build && { ! trains || has_lmplz "$venv/bin/python"; }
+}
 
 make_venv() {
   if ! venv_is_usable; then
@@ -110,6 +140,13 @@ make_venv() {
   stamp_is home "$home" || echo "$home" >"$stamps/home"
 }
 
+# Without a GPU, PyTorch's CPU build saves several gigabytes. It comes from an index of its own.
+takes_cpu_build() {
+  [[ $part != base && $part != dask ]] && ! has_gpu &&
+    UV_HTTP_TIMEOUT=10 UV_HTTP_RETRIES=0 .venv/bin/uv pip compile --quiet --no-deps --python .venv \
+      --constraints "$lock_file" --torch-backend cpu - <<<torch >/dev/null 2>&1
+}
+
 install_packages() {
   local package=".[$part]"
   [[ $part != base ]] || package=.
@@ -117,20 +154,27 @@ install_packages() {
   # An install that was cut short may have left a package that looks whole and is not.
   if grep -qsx unfinished "$stamps"/*; then options+=(--reinstall); fi
   echo unfinished >"$stamps/$part"
+  if needs_cuda_build; then
+    options+=(--reinstall-package torch --reinstall-package torchaudio)
+    echo default >"$stamps/torch"
+  elif ! stamp_is torch default && takes_cpu_build; then
+    options+=(--torch-backend cpu)
+    echo cpu >"$stamps/torch"
+  fi
   say "installing the dependencies for '$part'"
-  UV_SYSTEM_CERTS=1 .venv/bin/uv pip install "${options[@]}" ||
+  .venv/bin/uv pip install "${options[@]}" ||
     die "the dependencies did not install; the cause is above. Run the same command to try again"
 }
 
 set_up_checkout() {
+  version=$(<"$home/.python-version")
   wanted=$(cat "$home/$lock_file" "$home/pyproject.toml" | cksum)
   is_installed && return
 
   local python=$venv/bin/python
   venv_is_usable || python=$(find_python)
-  supported "$python" || die "$venv does not hold Python 3.10, 3.11 or 3.12; remove it and run this again"
   check_python "$python"
-  check_compiler
+  if trains && ! { venv_is_usable && has_lmplz "$python"; }; then check_compiler; fi
 
   take_turn "$python"
   is_installed && return

@@ -69,8 +69,8 @@ def probe_audio(path: Path, *, decode: bool = False) -> AudioInfo:
     """Check a file and measure it. WAV and Ogg show their length without decoding, unless `decode` is set."""
     with _open(path) as container:
         stream = container.streams.audio[0]
-        rate, channels = stream.rate, stream.channels
-        head = stream.codec_context.extradata or b""
+        rate, channels = stream.cctx.rate, stream.cctx.channels
+        head = stream.cctx.extradata or b""
         if container.format.name == "ogg" and head.startswith(b"OpusHead"):
             # Opus has no rate of its own. Lhotse decodes it at the rate of the original, so record that.
             original = int.from_bytes(head[12:16], "little")
@@ -126,10 +126,9 @@ def _open(path: Path) -> Iterator[InputContainer]:
             f"file:{path}",
             format="wav" if is_wav else None,
             container_options=_WAV_OPTIONS if is_wav else _OPTIONS,
-            metadata_errors="ignore",
         ) as container:
             streams = container.streams.audio
-            if not streams or streams[0].codec_context is None or streams[0].rate not in RATES_HZ:
+            if not streams or streams[0].cctx is None or streams[0].cctx.rate not in RATES_HZ:
                 raise AudioError(f"{path}: holds no audio that can be decoded")
             _check_length(path, _stream_seconds(container) or 0)
             yield container

@@ -139,7 +139,7 @@ def _clip(source: AudioSource, set_name: str, name: str, span: tuple[float, floa
     encoded = BytesIO()
     with av.open(encoded, "w", format="mp3") as container:
         stream: Any = container.add_stream("libmp3lame", rate=SAMPLE_RATE)
-        stream.layout, stream.bit_rate = "mono", CLIP_BITS_PER_SECOND
+        stream.cctx.layout, stream.cctx.bit_rate = "mono", CLIP_BITS_PER_SECOND
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return base64.b64encode(encoded.getvalue()).decode()
 
