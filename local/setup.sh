@@ -144,7 +144,7 @@ make_venv() {
 takes_cpu_build() {
   [[ $part != base && $part != dask ]] && ! has_gpu &&
     UV_HTTP_TIMEOUT=10 UV_HTTP_RETRIES=0 .venv/bin/uv pip compile --quiet --no-deps --python .venv \
-      --constraints "$lock_file" --torch-backend cpu - <<<torch >/dev/null 2>&1
+      --constraints "$lock_file" --torch-backend cpu - <<<$'torch\ntorchaudio' >/dev/null 2>&1
 }
 
 install_packages() {

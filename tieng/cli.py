@@ -1,4 +1,4 @@
-"""The arguments of `tieng` and of run.sh. The work is in tieng.commands."""
+"""The arguments of `tieng`. The work is in tieng.commands."""
 
 import argparse
 import sys
@@ -7,40 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from tieng import __version__
-from tieng.console import run_command
-from tieng.cores import CORES
-from tieng.errors import unknown_name
-
-MODEL_HELP = "a folder, a Hugging Face id, or a short name: starter, gipformer, vietasr, hynt-30m"
-STAGES_HELP = "stages: {}. Settings for --set are listed in docs/stages.md."
-
-
-class _Parser(argparse.ArgumentParser):
-    """Suggests the nearest flag, and never takes an abbreviation for one."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)
-
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        if self._subparsers is None:
-            for word in args[: args.index("--")] if "--" in args else args:
-                flag = word.partition("=")[0]
-                if flag.startswith("--") and flag not in self._option_string_actions:
-                    self.exit(2, f"error: {unknown_name('flag', flag, self._option_string_actions)}\n")
-        return super().parse_known_args(args, namespace)
-
-
-def count(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
+from tieng.console import MODEL_HELP, Parser, count, run_command
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments[:1] == ["run"] and len(arguments) > 1:  # run.sh passes its list of stages first
+        from tieng.stages.arguments import recipe_parser
+
         stages = arguments[1].split()
-        given = _recipe_parser(stages).parse_args(arguments[2:])
+        given = recipe_parser(stages).parse_args(arguments[2:])
         given.command, given.stages = "run", stages
     else:
         given = _parser().parse_args(arguments)
@@ -49,44 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return run_command(lambda: getattr(commands, given.command.replace("-", "_"))(given))
 
 
-def _recipe_parser(stages: Sequence[str]) -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="run.sh",
-        description="From Vietnamese speech to a scored submission. With no flags, runs the demo.",
-        epilog=STAGES_HELP.format(", ".join(f"{number} {name}" for number, name in enumerate(stages))),
-    )
-    add = parser.add_argument
-    add("--recipe", metavar="NAME", help="demo, vlsp2025, vlsp2020_t1, vlsp2020_t2, starter, or a YAML file")
-    add(
-        "--exp",
-        metavar="DIR",
-        type=Path,
-        help="the experiment folder, which remembers its flags (exp/RECIPE)",
-    )
-    add("--stage", metavar="STAGE", help="start at this stage, by number or name, and redo it")
-    add("--stop-stage", metavar="STAGE", help="stop after this stage")
-    add("--set", metavar="NAME=VALUE", action="append", default=[], help="change a setting: train.minutes=30")
-    add("--init", metavar="MODEL", help=f"fine-tune this model: {MODEL_HELP}")
-    add("--retrain", action="store_true", help="discard earlier training")
-    add("--nj", metavar="N", type=count, default=min(CORES, 16), help="processes for features and decoding")
-    add("--gpus", metavar="N", type=int, default=1, help="training processes, one per GPU; 0 uses the CPU")
-    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler for features and decoding")
-    data = parser.add_argument_group("data (each may be repeated; layouts are recognised)")
-    for flag, text in {
-        "--train": "transcribed speech",
-        "--dev": "speech to tune on (split off --train if not given)",
-        "--test": "speech to decode, with or without labels; NAME=PATH names the set",
-        "--lm-text": "written Vietnamese for the language model",
-        "--emotion-train": "speech with emotion labels",
-        "--noise": "noise recordings for augmentation",
-        "--rir": "room impulse responses for augmentation",
-    }.items():
-        data.add_argument(flag, metavar="PATH", action="append", default=[], help=text)
-    return parser
-
-
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="tieng", description="Vietnamese speech recognition and speech emotion.")
+    parser = Parser(prog="tieng", description="Vietnamese speech recognition and speech emotion.")
     parser.add_argument("--version", action="version", version=f"tieng {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 

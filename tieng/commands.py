@@ -28,9 +28,9 @@ def transcribe(given: Namespace) -> int:
     from tqdm import tqdm
 
     from tieng.audio.load import find_audio
-    from tieng.hub import DEFAULT_MODEL
-    from tieng.recognizer import Recognizer
-    from tieng.score.writers import NO_CLASSIFIER, WRITERS, check_names
+    from tieng.formats.writers import NO_CLASSIFIER, WRITERS, check_names
+    from tieng.model.hub import DEFAULT_MODEL
+    from tieng.recognize.recognizer import Recognizer
     from tieng.transcript import Failure, Transcript
 
     files = list(
@@ -95,7 +95,7 @@ def lm_train(given: Namespace) -> None:
     from dataclasses import asdict
 
     from tieng.lm.build import build_lm
-    from tieng.model_folder import LM
+    from tieng.model.folder import LM
     from tieng.stages.settings import LmSettings
 
     settings = asdict(LmSettings(order=given.order))
@@ -106,14 +106,14 @@ def lm_train(given: Namespace) -> None:
 
 
 def pack(given: Namespace) -> None:
-    from tieng.score import archive
+    from tieng.submission import archive
 
     members = archive.pack(given.primary, given.contrastive, given.output, given.member_name)
     log.info("%s holds %s", given.output, ", ".join(members))
 
 
 def validate(given: Namespace) -> int:
-    from tieng.score import validate
+    from tieng.submission import validate
 
     result = validate.validate(given.file, given.audio)
     print(result)
@@ -136,7 +136,7 @@ def normalize(given: Namespace) -> None:
 
 
 def init(given: Namespace) -> None:
-    from tieng.workspace import init_workspace
+    from tieng.stages.workspace import init_workspace
 
     init_workspace(given.folder)
 

@@ -1,14 +1,38 @@
-"""How a command reports: messages on standard error, errors without a traceback, and an exit status."""
+"""What every command shares: the parsing of flags, messages on standard error, and the exit status."""
 
+import argparse
 import logging
 import os
 import signal
 import sys
 from collections.abc import Callable
+from typing import Any
 
-from tieng.errors import TiengError
+from tieng.errors import TiengError, unknown_name
 
 INTERRUPTED = 128 + signal.SIGINT
+MODEL_HELP = "a folder, a Hugging Face id, or a short name: starter, gipformer, vietasr, hynt-30m"
+
+
+class Parser(argparse.ArgumentParser):
+    """Suggests the nearest flag, and never takes an abbreviation for one."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._subparsers is None:
+            for word in args[: args.index("--")] if "--" in args else args:
+                flag = word.partition("=")[0]
+                if flag.startswith("--") and flag not in self._option_string_actions:
+                    self.exit(2, f"error: {unknown_name('flag', flag, self._option_string_actions)}\n")
+        return super().parse_known_args(args, namespace)
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
 
 
 class _Messages(logging.Handler):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -20,8 +20,6 @@ from tqdm import tqdm
 from tieng.atomic import atomic_file
 from tieng.errors import TiengError
 
-Shard = TypeVar("Shard")
-Result = TypeVar("Result")
 SHARDS_PER_WORKER = 4  # in flight: enough that one slow shard does not idle the rest
 CONNECT_SECONDS = 10
 
@@ -36,7 +34,7 @@ class Executor:
         self._pool: Any = None
         self._cleanup = ExitStack()
 
-    def __enter__(self) -> "Executor":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -46,7 +44,7 @@ class Executor:
         self._pool = None
         self._cleanup.close()
 
-    def map(
+    def map[Shard, Result](
         self,
         function: Callable[[Shard], Result],
         shards: Iterable[Shard],

@@ -57,7 +57,7 @@ def table(rows: list[Row]) -> str:
     columns = list(dict.fromkeys(key for row in rows for key in row))
     lines = [columns, *([cell(row.get(column)) for column in columns] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)
 
 
 def main() -> None:

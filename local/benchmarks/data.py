@@ -60,7 +60,7 @@ def write_corpora(short: Path, long: Path) -> None:
     import soundfile
 
     from tieng.audio.load import load_audio
-    from tieng.labels import read_labels
+    from tieng.formats.labels import read_labels
 
     dev = corpus("vi/dev")
     clips = [(load_audio(dev / label.name), label.text or "") for label in read_labels(dev / "labels.tsv")]

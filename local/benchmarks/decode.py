@@ -19,8 +19,8 @@ import sherpa_onnx
 import soundfile
 
 from tieng.cores import CORES
-from tieng.model_folder import JOINER, WEIGHTS, read_description, read_units
-from tieng.recognizer import Recognizer
+from tieng.model.folder import JOINER, WEIGHTS, read_description, read_units
+from tieng.recognize.recognizer import Recognizer
 from tieng.transcript import Transcript
 
 from .harness import Row, alternate, corpus, row
@@ -127,10 +127,10 @@ def _stock_export(model: Path, folder: Path) -> Path:
     from zipformer.modules.model import OnnxEncoderWrapper
 
     from tieng.stages.settings import architecture_of
-    from tieng.train.encoder import normalise
-    from tieng.train.export import export_encoder, export_heads
-    from tieng.train.model import build_model
-    from tieng.train.pretrained import load_pretrained
+    from tieng.train.zipformer.encoder import normalise
+    from tieng.train.zipformer.export import export_encoder, export_heads
+    from tieng.train.zipformer.model import build_model
+    from tieng.train.zipformer.pretrained import load_pretrained
 
     folder.mkdir()
     units, architecture = read_units(model), architecture_of(read_description(model).architecture)

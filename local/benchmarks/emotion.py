@@ -10,9 +10,9 @@ from tieng.audio.load import SAMPLE_RATE, find_audio, load_audio
 from tieng.emotion.classifier import Classifier
 from tieng.emotion.options import EmotionOptions
 from tieng.emotion.training import Example, Summary, train_classifier
-from tieng.labels import read_labels
-from tieng.model_folder import EMOTION
-from tieng.recognizer import Recognizer
+from tieng.formats.labels import read_labels
+from tieng.model.folder import EMOTION
+from tieng.recognize.recognizer import Recognizer
 
 from .harness import Row, alternate, corpus, row
 from .material import model_under_test, run

@@ -11,7 +11,7 @@ import numpy as np
 from tieng.emotion.options import EmotionOptions
 from tieng.emotion.perturb import narrow_band
 from tieng.emotion.training import balanced_accuracy
-from tieng.recognizer import Recognizer
+from tieng.recognize.recognizer import Recognizer
 
 from .emotion import ravdess, with_classifier
 from .harness import Row, row

@@ -11,10 +11,10 @@ import soundfile
 
 from tieng.audio.load import SAMPLE_RATE, load_audio
 from tieng.errors import TiengError
+from tieng.formats.labels import read_labels
 from tieng.home import HOME
-from tieng.hub import locate_model
-from tieng.labels import read_labels
-from tieng.recognizer import Recognizer
+from tieng.model.hub import locate_model
+from tieng.recognize.recognizer import Recognizer
 from tieng.score.align import count_errors
 from tieng.text.clean import plain_words
 from tieng.text.syllable import restyle

@@ -12,7 +12,7 @@ import numpy as np
 
 from tieng.audio.channel import add_noise, reverberate, telephone
 from tieng.audio.load import find_audio, load_audio, resample
-from tieng.recognizer import Recognizer
+from tieng.recognize.recognizer import Recognizer
 
 from .harness import Row, corpus, row
 from .material import model_under_test, read_clips, syer_of

@@ -12,9 +12,9 @@ import numpy as np
 from tieng.audio.fbank import SHIFT_SAMPLES
 from tieng.audio.pauses import voiced_frames
 from tieng.decode.tuning import Example, tune
-from tieng.model_folder import ENCODER_FLOAT
-from tieng.recognizer import Recognizer
-from tieng.score.writers import write_ctm
+from tieng.formats.writers import write_ctm
+from tieng.model.folder import ENCODER_FLOAT
+from tieng.recognize.recognizer import Recognizer
 from tieng.text.syllable import split_syllable
 from tieng.transcript import Transcript
 

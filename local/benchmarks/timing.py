@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from tieng.home import HOME
-from tieng.recognizer import Recognizer
+from tieng.recognize.recognizer import Recognizer
 from tieng.text.lines import read_lines
 
 from .harness import Row, alternate, corpus, row

@@ -22,11 +22,11 @@ from tieng.stages.train import CPU_BATCH_SECONDS
 from tieng.text.units import Units
 from tieng.train.augment import Augmenter
 from tieng.train.batches import Position, Stream
-from tieng.train.encoder import normalise
 from tieng.train.hardware import Hardware, choose_hardware
-from tieng.train.model import build_model
 from tieng.train.objective import Objective
 from tieng.train.step import Stepper
+from tieng.train.zipformer.encoder import normalise
+from tieng.train.zipformer.model import build_model
 
 from .harness import Row, alternate, corpus, row
 from .material import run_recipe

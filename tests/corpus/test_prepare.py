@@ -7,7 +7,7 @@ from lhotse import validate
 from tieng.corpus.manifest import read_cuts, read_unreadable
 from tieng.corpus.summary import read_left_out
 from tieng.errors import TiengError
-from tieng.labels import read_labels
+from tieng.formats.labels import read_labels
 
 
 @pytest.fixture

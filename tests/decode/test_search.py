@@ -8,9 +8,9 @@ import pytest
 from tieng.decode.decoder import Decoder
 from tieng.decode.fusion import Fusion
 from tieng.decode.hotwords import Hotwords
-from tieng.decode.options import SearchOptions
 from tieng.decode.search import beam_search, greedy_search
 from tieng.lm.query import LanguageModel
+from tieng.model.options import SearchOptions
 from tieng.text.units import Units
 
 UNITS = Units(["<blk>", "<unk>", "▁b", "▁m", "a", "à"])

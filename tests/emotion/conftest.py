@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tieng.audio.fbank import fbank
-from tieng.emotion.heard import Heard
+from tieng.emotion.recognized import Recognized
 from tieng.emotion.training import Example
 from tieng.transcript import Word
 
@@ -24,7 +24,7 @@ def voice(hertz, swing=0.0, seconds=0.8, seed=0):
 def heard(samples, text=""):
     features = fbank(samples)
     words = tuple(Word(word, 0.2 * index, 0.2 * index + 0.2, 0.9) for index, word in enumerate(text.split()))
-    return Heard(samples, features, [features[::2, :24], features[::8, 24:40]], words)
+    return Recognized(samples, features, [features[::2, :24], features[::8, 24:40]], words)
 
 
 def examples(count, negative_every=2, speakers=5, swing=3.0, seed=0):

@@ -21,20 +21,26 @@ from tieng.home import SHIPPED
 @pytest.fixture
 def checkout(tmp_path):
     shutil.copytree(SHIPPED / "local", tmp_path / "bản sao" / "local")
-    shutil.copy(SHIPPED / "pyproject.toml", tmp_path / "bản sao")
+    for name in ("pyproject.toml", ".python-version"):
+        shutil.copy(SHIPPED / name, tmp_path / "bản sao")
     return tmp_path / "bản sao"
 
 
+def set_up(checkout, *args, **variables):
+    command, environment = [checkout / "local/setup.sh", *args], {**os.environ, "PYTHON": sys.executable}
+    return subprocess.run(command, env=environment | variables, capture_output=True, text=True)
+
+
 def refusal(checkout, *args, **variables):
-    done = subprocess.run(
-        [checkout / "local" / "setup.sh", *args],
-        env={**os.environ, "PYTHON": sys.executable, **variables},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 1
-    assert sorted(path.name for path in checkout.iterdir()) == ["local", "pyproject.toml"]
+    done = set_up(checkout, *args, **variables)
+    assert done.returncode == 1 and not (checkout / ".venv").exists()
     return done.stderr
+
+
+def script(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
 
 
 def test_a_missing_compiler_is_reported_with_the_fix(checkout):
@@ -44,15 +50,32 @@ def test_a_missing_compiler_is_reported_with_the_fix(checkout):
 @pytest.mark.parametrize(
     ("change", "fix"),
     [
-        ("sys.version_info = (3, 9, 18)", "3.10, 3.11 or 3.12"),
-        ("sys.version_info = (3, 13, 0)", "3.10, 3.11 or 3.12"),
-        ("sysconfig.get_path = lambda name: '/nowhere'", "apt install python3-dev"),
-        ("sys.modules['ensurepip'] = None", "apt install python3-venv"),
+        ("sys.version_info = (3, 12, 1)", "is not Python 3.14"),
+        ("sys.version_info = (3, 15, 0)", "is not Python 3.14"),
+        ("sys.modules['ensurepip'] = None", "apt install python3.14-venv"),
     ],
 )
 def test_an_unsuitable_python_is_reported_with_the_fix(checkout, tmp_path, change, fix):
-    (tmp_path / "sitecustomize.py").write_text(f"import sys, sysconfig\n{change}\n")
+    (tmp_path / "sitecustomize.py").write_text(f"import sys\n{change}\n")
     assert fix in refusal(checkout, PYTHONPATH=str(tmp_path))
+
+
+@pytest.mark.parametrize(("uv", "message"), [("exit 1", "pyenv install 3.14"), ("echo {}", "C++ compiler")])
+def test_without_the_python_uv_is_asked_for_one(checkout, tmp_path, uv, message):
+    """With a Python found, set-up goes on to its next check."""
+    for name in ("python3", "python3.14"):
+        script(tmp_path / "bin" / name, "exit 1")
+    script(tmp_path / "bin/uv", uv.format(sys.executable))
+    path = f"{tmp_path / 'bin'}:{os.environ['PATH']}"
+    assert message in refusal(checkout, PYTHON="", PYENV_ROOT=str(tmp_path), PATH=path, CXX="false")
+
+
+def test_an_environment_of_an_older_python_is_made_anew_without_a_compiler(checkout):
+    script(checkout / ".venv/bin/python", "exit 0")
+    (checkout / ".venv/lib/python3.11").mkdir(parents=True)
+    done = set_up(checkout, "base", CXX="false", PIP_NO_INDEX="1")  # it stops where uv would be installed
+    assert "making" in done.stderr
+    assert [path.name for path in (checkout / ".venv/lib").iterdir()] == ["python3.14"]
 
 
 def test_an_unknown_part_is_refused(checkout):

@@ -134,5 +134,5 @@ def test_three_wins_in_three_prove_nothing(score):
 
 def test_scoring_imports_nothing_heavy():
     heavy = "{'torch', 'lhotse', 'onnxruntime', 'av', 'scipy', 'jinja2'}"
-    code = f"import sys, tieng.score.summary, tieng.score.archive; print({heavy} & set(sys.modules))"
+    code = f"import sys, tieng.score.summary, tieng.submission.archive; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

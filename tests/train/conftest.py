@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from tieng.train.model import build_model
 from tieng.train.options import Architecture
+from tieng.train.zipformer.model import build_model
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from tieng.audio.fbank import fbank
 from tieng.audio.load import load_audio
 from tieng.text.units import Units
 from tieng.train.augment import Augmenter
-from tieng.train.batches import Stream, rung
+from tieng.train.batches import Stream, padded_length
 from tieng.train.options import Augmentation
 
 
@@ -30,7 +30,7 @@ def test_an_epoch_has_every_utterance_once(stream):
 
 
 def test_lengths_are_padded_a_little_to_few_shapes():
-    padded = {frames: rung(frames) for frames in range(100, 3000)}
+    padded = {frames: padded_length(frames) for frames in range(100, 3000)}
     assert all(frames <= length <= 1.1 * frames + 8 for frames, length in padded.items())
     assert len(set(padded.values())) < 45
 

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from tieng.decode.runtime import Networks
-from tieng.train.encoder import Encoder
-from tieng.train.export import export_model
-from tieng.train.swoosh import swoosh
+from tieng.train.zipformer.encoder import Encoder
+from tieng.train.zipformer.export import export_model
+from tieng.train.zipformer.swoosh import swoosh
 
 
 def test_output_and_gradients_equal_the_stock_modules(model, features, monkeypatch):

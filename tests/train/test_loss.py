@@ -13,11 +13,26 @@ K2_PYTHON = os.environ.get("TIENG_K2_PYTHON") or Path(__file__).parents[2] / ".v
 
 
 @pytest.mark.skipif(not Path(K2_PYTHON).exists() and "CI" not in os.environ, reason="run tests/setup_k2.sh")
-def test_values_and_gradients_equal_k2s():
-    done = subprocess.run(
-        [K2_PYTHON, Path(__file__).with_name("against_k2.py")], capture_output=True, text=True
+def test_values_and_gradients_equal_k2s(tmp_path):
+    batches, ours = [], []
+    frames, lengths = torch.tensor([40, 33, 12, 9, 25]), torch.tensor([14, 3, 12, 0, 1])
+    for seed in range(8):
+        torch.manual_seed(seed)
+        units = 5 + 20 * seed
+        tokens = torch.randint(1, units, (5, 14)) * (torch.arange(14) < lengths[:, None])
+        inputs = [(2 * torch.randn(5, size, units)).requires_grad_() for size in (40, 15, 40, 15)]
+        simple, occupancy = loss.simple_loss(*inputs[:2], tokens, frames, lengths)
+        ranges = loss.prune_ranges(occupancy, frames, lengths, 2 + seed % 4)
+        logits = 3 * (inputs[2][:, :, None] + loss.prune(inputs[3], ranges)).tanh()
+        pruned = loss.pruned_loss(logits, ranges, tokens, frames, lengths)
+        ((simple + 2 * pruned) * torch.arange(1, 6)).sum().backward()
+        ours.append([simple, pruned, occupancy, *(item.grad for item in inputs)])
+        batches.append((inputs, tokens, frames, lengths, ranges, loss.PREDICTOR_SHARE))
+    torch.save(batches, tmp_path / "batches.pt")
+    subprocess.run(
+        [K2_PYTHON, Path(__file__).with_name("against_k2.py"), tmp_path / "batches.pt"], check=True
     )
-    assert done.stdout == "agree\n", done.stderr
+    torch.testing.assert_close(ours, torch.load(tmp_path / "batches.pt"), rtol=1e-3, atol=1e-3)
 
 
 def test_without_pruning_it_sums_every_alignment():

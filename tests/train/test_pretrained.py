@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from tieng.errors import TiengError
-from tieng.model_folder import find_weights
-from tieng.train.encoder import Encoder
-from tieng.train.model import build_model
-from tieng.train.pretrained import load_pretrained
+from tieng.model.folder import find_weights
+from tieng.train.zipformer.encoder import Encoder
+from tieng.train.zipformer.model import build_model
+from tieng.train.zipformer.pretrained import load_pretrained
 
 
 def test_an_icefall_checkpoint_gives_its_architecture_and_output(model, architecture, features, tmp_path):

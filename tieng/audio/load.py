@@ -12,8 +12,8 @@ import numpy as np
 from av.container import InputContainer
 
 from tieng.audio.framing import framing_fault
+from tieng.audio.names import has_audio_suffix
 from tieng.errors import TiengError
-from tieng.labels import has_audio_suffix
 
 SAMPLE_RATE = 16000
 MAX_HOURS = 24

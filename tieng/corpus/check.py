@@ -5,10 +5,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from tieng.audio.load import AudioError, AudioInfo, probe_audio
+from tieng.audio.names import utterance_key
 from tieng.corpus.entry import NO_AUDIO, Entry
 from tieng.corpus.layouts import Role
 from tieng.corpus.manifest import Utterance
-from tieng.labels import utterance_key
 from tieng.text.normalize import normalize
 
 OVERSHOOT_SECONDS = 0.5  # how far a segment may run past the end of its recording, as in Kaldi

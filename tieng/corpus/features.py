@@ -23,6 +23,7 @@ from tieng.corpus.samples import into_shards, load_utterances
 from tieng.corpus.summary import Loss, describe_losses, refuse_heavy_loss, write_left_out
 from tieng.errors import TiengError
 from tieng.executor import Executor, shard_digest
+from tieng.model.geometry import encoder_frames
 
 log = logging.getLogger(__name__)
 SHARD_UTTERANCES = 100
@@ -44,11 +45,6 @@ class _Shard:
     stamps: tuple[str, ...]  # so that a finished shard is redone if its audio has changed
     data: Path
     output: Path
-
-
-def encoder_frames(frames: int) -> int:
-    """How many frames the encoder gives for so many frames of filter banks."""
-    return ((frames - 7) // 2 + 1) // 2
 
 
 def compute_features(

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tieng.audio.names import base_name, has_audio_suffix, utterance_key
 from tieng.corpus.entry import NO_AUDIO, Entry
 from tieng.errors import TiengError
-from tieng.labels import base_name, has_audio_suffix, utterance_key
 from tieng.text.lines import read_lines
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from tieng.audio.names import base_name, utterance_key
 from tieng.corpus.entry import NO_AUDIO, Entry
 from tieng.corpus.table import AudioFinder
 from tieng.errors import TiengError
-from tieng.labels import base_name, utterance_key
 from tieng.text.lines import read_lines
 
 KALDI_FILES = ("wav.scp", "text", "utt2spk", "utt2emo", "segments")

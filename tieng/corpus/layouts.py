@@ -6,21 +6,21 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from tieng.audio.load import find_audio
+from tieng.audio.names import base_name, has_audio_suffix, utterance_key
 from tieng.corpus.entry import Entry
 from tieng.corpus.folder import read_folder
 from tieng.corpus.kaldi import KALDI_FILES, read_kaldi, read_vivos
 from tieng.corpus.lhotse_manifests import read_lhotse, sibling
 from tieng.corpus.table import read_table
 from tieng.errors import TiengError
-from tieng.labels import base_name, has_audio_suffix, is_label_table, utterance_key
+from tieng.formats.labels import is_label_table
 
-Role = Literal["train", "dev", "test", "emotion"]
+type Role = Literal["train", "dev", "test", "emotion"]
 # `unlisted` is the audio near a table, which counts only where the table has not named it.
-Layout = Literal["table", "unlisted", "folder", "parquet", "kaldi", "vivos", "lhotse"]
-Named = TypeVar("Named", str, Path)
+type Layout = Literal["table", "unlisted", "folder", "parquet", "kaldi", "vivos", "lhotse"]
 
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ("dev", "val", "valid", "validation"), "dev"
@@ -174,7 +174,7 @@ def _split_of(name: str | Path) -> str | None:
     return next((SPLITS[word] for word in reversed(words) if word in SPLITS), None)
 
 
-def _pick_split(names: list[Named], role: Role | None, where: object) -> list[Named]:
+def _pick_split[Named: (str, Path)](names: list[Named], role: Role | None, where: object) -> list[Named]:
     """Keeps a corpus's test split out of training, and the other way round."""
     splits = {_split_of(name) for name in names} - {None}
     if role is None or len(splits) < 2:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tieng.audio.names import base_name, utterance_key
 from tieng.corpus.entry import NO_AUDIO, Entry
 from tieng.corpus.table import AudioFinder
 from tieng.errors import TiengError
-from tieng.labels import base_name, utterance_key
 from tieng.text.lines import read_lines
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 WHOLE_TOLERANCE_SECONDS = 0.02
 
 

@@ -10,10 +10,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tieng.audio.names import base_name, has_audio_suffix
 from tieng.corpus.entry import Entry
 from tieng.corpus.table import AudioFinder
 from tieng.errors import TiengError
-from tieng.labels import base_name, find_columns, has_audio_suffix
+from tieng.formats.labels import find_columns
 
 BATCH_ROWS = 64
 BUFFER_BYTES = 1 << 20  # without a buffer, a whole row group of audio is read at once

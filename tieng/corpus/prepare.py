@@ -8,16 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from tieng.atomic import write_json
+from tieng.audio.names import has_audio_suffix, utterance_key
 from tieng.corpus.check import check_entries
 from tieng.corpus.entry import Entry
 from tieng.corpus.layouts import Part, Role, find_parts, read_part
 from tieng.corpus.manifest import LEFT_OUT, UNREADABLE, Utterance, cut_record, stored_path, write_cuts
 from tieng.corpus.samples import into_shards
 from tieng.corpus.summary import Loss, SetSummary, describe_losses, refuse_heavy_loss, summarise
-from tieng.emotion_names import EMOTIONS, check_emotion_names, emotion_key, load_emotion_names
 from tieng.errors import TiengError
 from tieng.executor import Executor
-from tieng.labels import Label, has_audio_suffix, utterance_key
+from tieng.formats.emotions import EMOTIONS, check_emotion_names, emotion_key, load_emotion_names
+from tieng.formats.labels import Label
 
 log = logging.getLogger(__name__)
 SHARD_ENTRIES = 250

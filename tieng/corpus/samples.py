@@ -3,15 +3,12 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import TypeVar
 
 import numpy as np
 
 from tieng.audio.load import SAMPLE_RATE, AudioError, stream_audio
 from tieng.corpus.entry import Entry
 from tieng.corpus.manifest import Utterance
-
-Item = TypeVar("Item", Entry, Utterance)
 
 
 def load_utterance(utterance: Utterance) -> np.ndarray:
@@ -34,7 +31,7 @@ def load_utterances(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance
                 yield utterance, error
 
 
-def into_shards(items: Iterable[Item], size: int) -> Iterator[tuple[Item, ...]]:
+def into_shards[Item: (Entry, Utterance)](items: Iterable[Item], size: int) -> Iterator[tuple[Item, ...]]:
     """Runs of about `size`, which never part the segments of one recording."""
     shard: list[Item] = []
     for item in items:

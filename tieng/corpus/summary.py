@@ -8,12 +8,12 @@ from pathlib import Path
 
 from tieng.corpus.manifest import LABELS, LEFT_OUT, read_utterances
 from tieng.errors import TiengError
-from tieng.labels import Label
-from tieng.tables import split_rows, tsv_line
+from tieng.formats.labels import Label
+from tieng.formats.tables import split_rows, tsv_line
 from tieng.text.lines import read_lines
 from tieng.text.syllable import majority_style
 
-Loss = tuple[str, str]  # a name, and the reason in the form "kind: detail"
+type Loss = tuple[str, str]  # a name, and the reason in the form "kind: detail"
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from tieng.atomic import atomic_folder
 from tieng.audio.load import SAMPLE_RATE
 from tieng.corpus.espeak import Voice, synthesizer
 from tieng.corpus.sentences import draw_sentences
-from tieng.emotion_names import EMOTIONS
 from tieng.errors import TiengError
 from tieng.executor import Executor
-from tieng.tables import tsv_line
+from tieng.formats.emotions import EMOTIONS
+from tieng.formats.tables import tsv_line
 
 DIALECTS = {"north": "vi", "central": "vi-vn-x-central", "south": "vi-vn-x-south"}
 VARIANTS = ("m1", "m3", "m4", "f1", "f2", "f4")

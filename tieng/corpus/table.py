@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from tieng.audio.load import find_audio
+from tieng.audio.names import base_name, has_audio_suffix, utterance_key
 from tieng.corpus.entry import NO_AUDIO, Entry
-from tieng.labels import base_name, has_audio_suffix, stream_labels, utterance_key
+from tieng.formats.labels import stream_labels
 
 
 class AudioFinder:

@@ -8,11 +8,11 @@ import numpy as np
 from tieng.decode.confidence import confidences, evidence
 from tieng.decode.fusion import Fusion
 from tieng.decode.hotwords import Hotwords
-from tieng.decode.options import SearchOptions
 from tieng.decode.rescore import rescore
 from tieng.decode.search import Heads, Hypothesis, beam_search, greedy_search
 from tieng.decode.timing import word_times
 from tieng.lm.query import LanguageModel
+from tieng.model.options import SearchOptions
 from tieng.text.syllable import ToneStyle, restyle
 from tieng.text.units import WORD_START, Units
 from tieng.transcript import Word

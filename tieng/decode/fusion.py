@@ -8,8 +8,8 @@ import math
 from collections.abc import Sequence
 
 from tieng.decode.hotwords import Hotwords, Match
-from tieng.decode.options import SearchOptions
 from tieng.lm.query import LanguageModel, State
+from tieng.model.options import SearchOptions
 from tieng.text.units import WORD_START
 
 # The least log10 probability that an unfinished word is charged for: it may yet become a likely one.
@@ -22,7 +22,7 @@ BARE_ONSETS = frozenset({"", "ch", "gh", "kh", "ng", "ngh", "nh", "ph", "qu", "t
 
 # The LM's state and the hotword match before the unfinished word, the word so far, its deposit, and the
 # LM's answer for it, if it has been asked.
-Context = tuple[State | None, Match, str, float, tuple[float, State] | None]
+type Context = tuple[State | None, Match, str, float, tuple[float, State] | None]
 
 
 class Fusion:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable
 
-from tieng.decode.options import SearchOptions
 from tieng.decode.search import Hypothesis
 from tieng.lm.query import LanguageModel
+from tieng.model.options import SearchOptions
 from tieng.text.units import Units
 
 

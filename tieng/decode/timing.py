@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tieng.audio.fbank import FRAME_SHIFT_SECONDS
+from tieng.model.geometry import SUBSAMPLING
 
-SUBSAMPLING = 4  # filter bank frames in one of the encoder's
-# The rest are in filter bank frames.
+# Lengths are in filter bank frames.
 MIN_PAUSE, MIN_WORD = 12, 4
 MAX_LEAD, MAX_TAIL = 35, 60  # of a word, before and after its last token
 TOKEN_LEAD = 6  # for each token before the last

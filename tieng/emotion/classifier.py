@@ -12,8 +12,8 @@ import numpy as np
 from tieng.atomic import write_json
 from tieng.emotion.booster import Booster
 from tieng.emotion.description import Describer, Description, check_sizes
-from tieng.emotion.heard import Heard
 from tieng.emotion.options import EmotionOptions
+from tieng.emotion.recognized import Recognized
 from tieng.emotion.scorer import Scorer
 from tieng.emotion.wording import count_kinds, score_terms, spoken, terms
 from tieng.errors import TiengError
@@ -105,7 +105,7 @@ class Classifier:
             raise TiengError(f"{folder}: the classifier is damaged ({error}); {HOW_TO_TRAIN}") from None
         return cls(Describer(options), *parts)
 
-    def describe(self, heard: Heard, name: str) -> Description:
+    def describe(self, heard: Recognized, name: str) -> Description:
         """All that `predict` needs of a piece, so that its audio can be dropped."""
         description = self.describer.describe(heard, name)
         check_sizes(

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from tieng.emotion.embeddings import pool_depths, pool_layers
-from tieng.emotion.heard import Heard
 from tieng.emotion.options import EmotionOptions
 from tieng.emotion.outside import OutsideEncoder
 from tieng.emotion.prosody import SPEECH_RANGE_DB, loudness, prosody
+from tieng.emotion.recognized import Recognized
 from tieng.emotion.vectors import Vectors
 from tieng.errors import TiengError
 
@@ -31,7 +31,7 @@ class Describer:
         self.vectors = Vectors(Path(options.vectors)) if options.vectors else None
         self.outside = OutsideEncoder(options.encoder) if options.encoder else None
 
-    def describe(self, heard: Heard, name: str) -> Description:
+    def describe(self, heard: Recognized, name: str) -> Description:
         level = loudness(heard.features)
         speech, sources = level > -SPEECH_RANGE_DB, {}
         if self.options.prosody:

@@ -40,7 +40,7 @@ def assign_folds(
         fold = _deal(groups, negative, folds)
         if len(set(fold[negative])) > 1 and len(set(fold[~negative])) > 1:
             return np.unique(fold, return_inverse=True)[1]
-        if voices >= min(unnamed.sum(), 4 * VOICES[1]):
+        if voices >= min(int(unnamed.sum()), 4 * VOICES[1]):
             raise TiengError("the clips of one class all sound alike; each class needs several voices")
         voices *= 2
 

@@ -66,7 +66,6 @@ class OutsideEncoder:
         x = x.transpose(1, 2) + model.embed_positions.weight[: x.size(2)]
         states = []
         for layer in model.layers:
-            output = layer(x, None, layer_head_mask=None)
-            x = output[0] if isinstance(output, tuple) else output  # a tuple before Transformers 5
+            x = layer(x, None)
             states.append(x)
         return [*states[:-1], model.layer_norm(x)]

@@ -17,13 +17,13 @@ from tieng.emotion.classifier import save_classifier, tree_inputs
 from tieng.emotion.description import Describer, check_sizes
 from tieng.emotion.embeddings import timbre
 from tieng.emotion.folds import assign_folds, named_speakers
-from tieng.emotion.heard import Heard
 from tieng.emotion.options import EmotionOptions
 from tieng.emotion.perturb import perturb
+from tieng.emotion.recognized import Recognized
 from tieng.emotion.regression import Rows, fit_scorer, fit_terms
 from tieng.emotion.wording import KINDS, count_kinds, read_phrases, spoken, terms
-from tieng.emotion_names import EMOTIONS
 from tieng.errors import TiengError, unknown_name
+from tieng.formats.emotions import EMOTIONS
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ MAX_CLIP_SECONDS = 30
 BATCH_SECONDS = 240
 NEAR_CHANCE = 0.6
 
-Hear = Callable[[Sequence[np.ndarray]], Sequence[Heard]]
+type Hear = Callable[[Sequence[np.ndarray]], Sequence[Recognized]]
 
 
 @dataclass(frozen=True)

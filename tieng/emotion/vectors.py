@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tieng.audio.names import utterance_key
 from tieng.errors import TiengError
-from tieng.labels import utterance_key
 
 UNREADABLE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tieng.emotion_names import check_emotion_names, load_emotion_names, map_emotion
+from tieng.audio.names import utterance_key
 from tieng.errors import TiengError
-from tieng.labels import Label, read_labels, utterance_key
-from tieng.score.nist import TimedText, TimedWord, ctm_id, nist_format, read_ctm, read_stm
+from tieng.formats.emotions import check_emotion_names, load_emotion_names, map_emotion
+from tieng.formats.labels import Label, read_labels
+from tieng.formats.nist import TimedText, TimedWord, ctm_id, nist_format, read_ctm, read_stm
 
 NAMES_SHOWN = 5
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tieng.emotion_names import EMOTIONS
 from tieng.errors import TiengError
+from tieng.formats.emotions import EMOTIONS
 from tieng.score.align import Alignment, Texts, align, align_texts
 from tieng.score.confusions import commonest_errors, substitutions_by_part
 from tieng.score.matching import Matched, match, some

@@ -14,8 +14,8 @@ import numpy as np
 
 from tieng.atomic import atomic_file
 from tieng.audio.load import SAMPLE_RATE, stream_audio
+from tieng.audio.names import AUDIO_SUFFIXES, base_name, has_audio_suffix
 from tieng.errors import TiengError
-from tieng.labels import AUDIO_SUFFIXES, base_name, has_audio_suffix
 from tieng.score.charts import line_chart
 from tieng.score.metrics import FIGURES, VLSP_FIGURES, Scores
 from tieng.score.summary import all_notes, counts_line, detail_tables, figure_tables, percent, percent_range

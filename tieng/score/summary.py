@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tieng.formats.writers import one_line
 from tieng.score.confusions import PARTS
 from tieng.score.metrics import FIGURES, VLSP_FIGURES, Scores
 from tieng.score.significance import CONFIDENCE
-from tieng.score.writers import one_line
 
 GROUPS_SHOWN = 20
 INTERVAL = f"{CONFIDENCE:.0%} interval"

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from tieng.corpus.manifest import Utterance, read_unreadable, read_utterances
 from tieng.corpus.samples import into_shards, load_utterances
-from tieng.model_folder import EMOTION
-from tieng.score.writers import WRITERS
+from tieng.formats.writers import WRITERS
+from tieng.model.folder import EMOTION
 from tieng.stages.experiment import Experiment, digest
 from tieng.stages.model import assemble
 from tieng.stages.prepare import prepare_tests, test_sets
@@ -18,7 +18,7 @@ from tieng.stages.settings import DecodeSettings
 from tieng.transcript import Transcript
 
 if TYPE_CHECKING:
-    from tieng.recognizer import Recognizer
+    from tieng.recognize.recognizer import Recognizer
 
 SHARD_UTTERANCES = 128
 TRANSCRIPTS, HYPOTHESIS = "transcripts.jsonl", "hypothesis.tsv"
@@ -85,6 +85,6 @@ def _decode(shard: _Shard) -> list[dict[str, Any]]:
 
 @lru_cache(1)
 def _recognizer(model: Path, settings: DecodeSettings, _inputs: str) -> "Recognizer":
-    from tieng.recognizer import Recognizer
+    from tieng.recognize.recognizer import Recognizer
 
     return Recognizer.load(model, threads=1, **asdict(settings))

@@ -17,8 +17,8 @@ from tieng.corpus.samples import load_utterance
 from tieng.emotion.options import EmotionOptions
 from tieng.errors import TiengError
 from tieng.executor import Executor
-from tieng.hub import locate_model
-from tieng.model_folder import DESCRIPTION, EMOTION, encoder_id, read_description
+from tieng.model.folder import DESCRIPTION, EMOTION, encoder_id, read_description
+from tieng.model.hub import locate_model
 from tieng.stages.experiment import Experiment
 from tieng.stages.model import assemble, source_names, write_recognizer
 from tieng.stages.prepare import prepare_emotion
@@ -83,7 +83,7 @@ def add_classifier(
 
 def _train(model: Path, sets: Sequence[Path], output: Path, options: EmotionOptions) -> dict[str, Any]:
     from tieng.emotion.training import Example, train_classifier
-    from tieng.recognizer import Recognizer
+    from tieng.recognize.recognizer import Recognizer
 
     examples = [
         Example(item.name, partial(load_utterance, item), item.emotion, item.speaker, item.text)

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tieng.model_folder import WEIGHTS, Description, file_digest
+from tieng.model.folder import WEIGHTS, Description, file_digest
 from tieng.stages.experiment import Experiment
 from tieng.stages.settings import architecture_of
 from tieng.stages.train import finished
@@ -27,10 +27,10 @@ def _make(exp: Experiment, output: Path) -> dict[str, Any]:
     from tieng.train.batches import plain_batches
     from tieng.train.checkpoint import average, snapshots
     from tieng.train.evaluate import error_rate
-    from tieng.train.export import export_model
     from tieng.train.hardware import choose_hardware
-    from tieng.train.model import build_model
     from tieng.train.objective import Objective
+    from tieng.train.zipformer.export import export_model
+    from tieng.train.zipformer.model import build_model
 
     plan, units, saved = (
         finished(exp).summary,

@@ -7,8 +7,8 @@ from typing import Any
 
 from tieng.corpus.manifest import read_utterances
 from tieng.errors import TiengError
-from tieng.hub import locate_model
-from tieng.model_folder import read_units
+from tieng.model.folder import read_units
+from tieng.model.hub import locate_model
 from tieng.stages.experiment import Experiment, digest
 from tieng.text.units import bpe_units, syllable_units
 

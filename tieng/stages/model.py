@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tieng.decode.options import SearchOptions
-from tieng.model_folder import EMOTION, LM, read_description
+from tieng.model.folder import EMOTION, LM, read_description
+from tieng.model.options import SearchOptions
 from tieng.stages.experiment import RECORD_FILE, Experiment, Record
 from tieng.stages.flags import CORPUS_FLAGS, FILE_FLAGS
 from tieng.stages.prepare import is_synthetic

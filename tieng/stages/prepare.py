@@ -14,9 +14,9 @@ from tieng.corpus.overlap import find_overlap
 from tieng.corpus.prepare import prepare_set
 from tieng.corpus.split import split_dev
 from tieng.corpus.summary import SetSummary
+from tieng.formats.tables import tsv_line
 from tieng.home import HOME
 from tieng.stages.experiment import Experiment, Record, digest
-from tieng.tables import tsv_line
 
 log = logging.getLogger(__name__)
 

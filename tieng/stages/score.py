@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from tieng.atomic import write_json
+from tieng.audio.names import utterance_key
 from tieng.corpus.manifest import LABELS, read_utterances
 from tieng.corpus.samples import load_utterance
-from tieng.labels import read_labels, utterance_key
+from tieng.formats.labels import read_labels
 from tieng.stages.decode import HYPOTHESIS, decoded_sets
 from tieng.stages.experiment import Experiment
 from tieng.stages.prepare import is_synthetic

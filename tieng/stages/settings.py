@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import yaml
 
-from tieng.decode.options import Method, Precision, SearchOptions
 from tieng.emotion.options import EmotionOptions
 from tieng.errors import TiengError, unknown_name
 from tieng.home import HOME
+from tieng.model.options import Method, Precision, SearchOptions
 from tieng.ranges import check_ranges, within
 from tieng.text.lines import read_lines
 from tieng.train.options import Architecture, Augmentation, TrainOptions

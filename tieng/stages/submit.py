@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from tieng.errors import TiengError
-from tieng.model_folder import EMOTION
-from tieng.score.archive import pack
+from tieng.formats.writers import NO_CLASSIFIER, WRITERS, read_jsonl
+from tieng.model.folder import EMOTION
 from tieng.score.matching import some
-from tieng.score.validate import validate
-from tieng.score.writers import NO_CLASSIFIER, WRITERS, read_jsonl
 from tieng.stages.decode import TRANSCRIPTS, decoded_sets
 from tieng.stages.experiment import Experiment
+from tieng.submission.archive import pack
+from tieng.submission.validate import validate
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from typing import Any
 from tieng.audio.load import find_audio
 from tieng.console import run_command
 from tieng.errors import TiengError
-from tieng.hub import locate_model
-from tieng.model_folder import find_weights, read_description
+from tieng.model.folder import find_weights, read_description
+from tieng.model.hub import locate_model
 from tieng.stages.experiment import UNCHECKED, Experiment, NotBuilt, Record
 from tieng.stages.flags import read_flags
 from tieng.stages.model import source_names
@@ -127,7 +127,7 @@ def _plan(exp: Experiment) -> dict[str, Any]:
 
 
 def _pretrained(exp: Experiment) -> tuple[Architecture, dict[str, Any]]:
-    from tieng.train.pretrained import load_pretrained
+    from tieng.train.zipformer.pretrained import load_pretrained
 
     folder = locate_model(str(exp.flags.init), "train")
     described = read_description(folder).architecture

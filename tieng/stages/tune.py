@@ -12,8 +12,8 @@ from tieng.atomic import write_json
 from tieng.audio.load import AudioError
 from tieng.corpus.manifest import read_utterances
 from tieng.corpus.samples import load_utterances
-from tieng.decode.options import Method
-from tieng.model_folder import LM
+from tieng.model.folder import LM
+from tieng.model.options import Method
 from tieng.stages.experiment import Experiment
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ def _method(exp: Experiment) -> Method:
 
 def _make(exp: Experiment, output: Path) -> dict[str, Any]:
     from tieng.decode.tuning import Example, tune
-    from tieng.recognizer import Recognizer
+    from tieng.recognize.recognizer import Recognizer
 
     recognizer = Recognizer.load(
         exp.folder / "export",

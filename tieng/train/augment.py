@@ -69,7 +69,7 @@ class Augmenter:
             )
         curve = np.interp(BINS, np.linspace(0, BINS[-1], 6), rng.uniform(-1, 1, 6)) / 3
         decibels = options.gain_db * (rng.uniform(-1, 1) + curve)
-        floor = POWER_FLOOR
+        floor: np.ndarray | np.floating = POWER_FLOOR
         if rng.random() < options.telephone:
             decibels += _band_limit(rng)
             floor = floor * np.exp(rng.uniform(0, 4) + 0.5 * rng.standard_normal(power.shape, np.float32))

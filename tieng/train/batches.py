@@ -25,8 +25,8 @@ from tieng.train.augment import Augmenter
 
 PADDING_LOG_MEL = -23.0
 # Batches come in few shapes, since a CPU's bf16 kernels are prepared anew for each: their lengths are
-# rungs of a ladder, and the rung decides how many utterances fit.
-RUNGS_PER_OCTAVE, FRAME_MULTIPLE = 8, 8
+# a geometric series, and the length decides how many utterances fit.
+LENGTHS_PER_OCTAVE, FRAME_MULTIPLE = 8, 8
 MAX_BUCKETS, BATCHES_PER_BUCKET, SAMPLED_DURATIONS, SHUFFLE_BUFFER = 48, 10, 2000, 8000
 MAX_JOINED_FRAMES = 800
 NON_SPEECH_SHARE = 0.02
@@ -53,15 +53,15 @@ class Batch:
         return replace(self, **{name: getattr(self, name).to(device) for name in names})
 
 
-def rung(frames: int) -> int:
+def padded_length(frames: int) -> int:
     """The length that a batch with so many frames is padded to."""
-    exact = 2 ** (math.ceil(RUNGS_PER_OCTAVE * math.log2(frames)) / RUNGS_PER_OCTAVE)
+    exact = 2 ** (math.ceil(LENGTHS_PER_OCTAVE * math.log2(frames)) / LENGTHS_PER_OCTAVE)
     return FRAME_MULTIPLE * math.ceil(exact / FRAME_MULTIPLE)
 
 
 def collate(features: Sequence[np.ndarray], tokens: Sequence[Sequence[int]], **about: Any) -> Batch:
     frames, lengths = [len(item) for item in features], [len(item) for item in tokens]
-    longest = rung(max(frames))
+    longest = padded_length(max(frames))
     padded = np.full((len(features), longest, features[0].shape[1]), PADDING_LOG_MEL, np.float32)
     targets = np.zeros((len(tokens), max(*lengths, 1)), np.int64)
     for row, (item, ids) in enumerate(zip(features, tokens, strict=True)):
@@ -141,7 +141,7 @@ class Stream(Dataset):
     def _with_tempo(self, epoch: int, cut: Any) -> Any:
         largest = self.augmenter.options.tempo
         cut.tempo = math.exp(random.Random(f"{self.seed} {epoch} {cut.id}").uniform(-largest, largest))
-        cut.padded_seconds = rung(round(cut.num_frames / cut.tempo)) * FRAME_SHIFT_SECONDS
+        cut.padded_seconds = padded_length(round(cut.num_frames / cut.tempo)) * FRAME_SHIFT_SECONDS
         return cut
 
     def _turns(self) -> Iterator[tuple[Position, Any]]:

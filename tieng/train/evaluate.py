@@ -10,8 +10,8 @@ from tieng.decode.search import greedy_search
 from tieng.score.align import count_errors
 from tieng.text.units import Units
 from tieng.train.batches import Batch
-from tieng.train.joining import Joining
 from tieng.train.objective import Objective
+from tieng.train.zipformer.joiner import CtcJoiner
 
 # A transcript is suspect when its loss per token is this many robust deviations above the median.
 SUSPECT_DEVIATIONS = 3.0
@@ -23,7 +23,7 @@ class _Heads:
 
     def __init__(self, model: Any, ctc_share: float) -> None:
         self.model, self.context = model, model.decoder.context_size
-        self.joining = Joining(model, ctc_share)
+        self.joiner = CtcJoiner(model, ctc_share)
         self.device = model.joiner.output_linear.weight.device
 
     def predict(self, contexts: np.ndarray) -> np.ndarray:
@@ -32,7 +32,7 @@ class _Heads:
 
     def join(self, encoded: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         inputs = (torch.as_tensor(array, device=self.device) for array in (encoded, predicted))
-        return self.joining(*inputs).cpu().numpy()
+        return self.joiner(*inputs).cpu().numpy()
 
 
 @torch.no_grad()
@@ -43,7 +43,7 @@ def error_rate(objective: Objective, batches: Iterable[Batch], units: Units, ctc
     for batch in batches:
         on_device = batch.to(heads.device)
         output, frames = objective.encode(on_device.features, on_device.frames)
-        rows = heads.joining.project(output.float()).cpu().numpy()
+        rows = heads.joiner.project(output.float()).cpu().numpy()
         encoded += [row[:count] for row, count in zip(rows, frames.tolist(), strict=True)]
         references += [units.decode(tokens) for tokens in batch.tokens.tolist()]
     found = [units.decode(path.tokens) for path in greedy_search(heads, encoded, units.tags)]

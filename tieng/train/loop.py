@@ -18,18 +18,18 @@ from tqdm import tqdm
 
 from tieng.atomic import atomic_file, write_json
 from tieng.audio.fbank import MEL_BINS
-from tieng.corpus.features import encoder_frames
 from tieng.corpus.manifest import read_cuts
+from tieng.model.geometry import encoder_frames
 from tieng.text.units import Units
 from tieng.train import checkpoint, loss
 from tieng.train.augment import Augmenter
 from tieng.train.batches import MAX_JOINED_FRAMES, Batch, Position, Stream, collate, plain_batches
 from tieng.train.evaluate import error_rate, find_suspects
 from tieng.train.hardware import choose_hardware
-from tieng.train.model import build_model, initialise
 from tieng.train.objective import Objective
 from tieng.train.options import Architecture, Augmentation, TrainOptions
 from tieng.train.step import Stepper
+from tieng.train.zipformer.model import build_model, initialise
 
 log = logging.getLogger(__name__)
 

@@ -1,12 +1,9 @@
 """The pruned transducer loss (Kuang et al., 2022), from k2 when it is installed and in PyTorch otherwise.
 
 The lattice is k2's "modified" one: every frame emits a blank or exactly one token, as the search does.
-This file imports nothing from the package, so that it can be tested beside an old k2 and PyTorch.
 
 Shapes: B utterances, T frames, S tokens, V units, R kept token positions a frame. Unit 0 is the blank.
 """
-
-from __future__ import annotations
 
 from typing import Any
 
@@ -122,7 +119,7 @@ def _forward_scores(emit: Tensor, stay: Tensor) -> Tensor:
     # Each position beside the one before it; the first column stands for the one before the start.
     sources, paths = scores.unfold(2, stay.size(1), 1).transpose(1, 2), torch.empty_like(arcs[0])
     moved, stayed = paths
-    for source, arc, target in zip(sources, arcs, scores[1:, :, 1:]):  # noqa: B905 (Python 3.9 has no `strict`)
+    for source, arc, target in zip(sources, arcs, scores[1:, :, 1:], strict=False):
         torch.add(source, arc, out=paths)
         torch.logaddexp(moved, stayed, out=target)
     return scores[:, :, 1:].permute(1, 2, 0)

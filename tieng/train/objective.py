@@ -7,8 +7,8 @@ from zipformer.modules.model import AsrModel
 
 from tieng.train import loss
 from tieng.train.batches import Batch
-from tieng.train.encoder import Encoder
 from tieng.train.options import TrainOptions
+from tieng.train.zipformer.encoder import Encoder
 
 FIRST_TRANSDUCER_WEIGHT = 0.02
 

@@ -10,8 +10,8 @@ from zipformer.modules.optim import ScaledAdam
 from tieng.errors import TiengError
 from tieng.train.batches import Batch
 from tieng.train.hardware import Hardware
-from tieng.train.model import bounded_parameters
 from tieng.train.objective import Objective
+from tieng.train.zipformer.model import bounded_parameters
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,8 @@ class Stepper:
         total, pruned = self.network(batch.to(self.hardware.device), warmth)
         total.sum().backward()
         # Gradients are shared between processes, so all of them skip together.
-        if not torch.nn.utils.get_total_norm([parameter.grad for parameter in self.parameters]).isfinite():
+        gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
+        if not torch.nn.utils.get_total_norm(gradients).isfinite():
             self._skip(batch)
             return None
         self.bad_batches = 0

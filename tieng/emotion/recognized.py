@@ -8,7 +8,7 @@ from tieng.transcript import Word
 
 
 @dataclass(frozen=True)
-class Heard:
+class Recognized:
     """One piece of speech, of at most about 30 seconds."""
 
     samples: np.ndarray  # 16 kHz, after lift_quiet

@@ -2,10 +2,11 @@ import unicodedata
 
 import pytest
 
-from tieng.emotion_names import check_emotion_names, load_emotion_names, map_emotion
+from tieng.audio.names import utterance_key
 from tieng.errors import TiengError
-from tieng.labels import read_labels, utterance_key
-from tieng.tables import tsv_line
+from tieng.formats.emotions import check_emotion_names, load_emotion_names, map_emotion
+from tieng.formats.labels import read_labels
+from tieng.formats.tables import tsv_line
 
 CLEAN = "path\temotion\ttext\n0001.wav\tneutral\tnan\n0002.wav\tangry\ttôi không đồng ý\n0003.wav\tsad\t\n"
 ROWS = [("0001.wav", "neutral", "nan"), ("0002.wav", "angry", "tôi không đồng ý"), ("0003.wav", "sad", "")]

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from tieng.errors import TiengError
-from tieng.train.model import build_model
 from tieng.train.options import Architecture
+from tieng.train.zipformer.model import build_model
 
 # The shapes give only the product of this and the number of heads; icefall's recipes never change it.
 USUAL_POSITION_HEAD_DIM = 4

@@ -9,9 +9,9 @@ from zipformer.modules.model import AsrModel
 from zipformer.modules.subsampling import Conv2dSubsampling
 
 from tieng.audio.fbank import MEL_BINS
-from tieng.train.convolutions import GroupedConv
-from tieng.train.encoder import normalise
 from tieng.train.options import Architecture
+from tieng.train.zipformer.convolutions import GroupedConv
+from tieng.train.zipformer.encoder import normalise
 
 BYPASS_RANGE = (0.2, 1.0)
 LOG_SCALE_RANGE = (-1.5, 1.5)
@@ -19,7 +19,7 @@ LOG_SCALE_RANGE = (-1.5, 1.5)
 
 def build_model(architecture: Architecture, units: int) -> AsrModel:
     """A new model. Its state dict is icefall's, so that checkpoints pass in both directions."""
-    # Keeps the package from setting up torch.compile for activations that tieng.train.encoder never calls.
+    # Keeps the package from setting up torch.compile for activations that our encoder never calls.
     os.environ.setdefault("K2_ONNX_EXPORT", "1")
     per_stack: dict[str, Any] = {
         "downsampling_factor": architecture.downsampling,

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from tieng import workspace
 from tieng.errors import TiengError
 from tieng.home import SHIPPED
-from tieng.workspace import init_workspace
+from tieng.stages import workspace
+from tieng.stages.workspace import init_workspace
 
 
 @pytest.fixture

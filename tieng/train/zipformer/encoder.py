@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tieng.train.convolutions import depthwise
-from tieng.train.offsets import by_key
-from tieng.train.swoosh import LEFT, RIGHT, swoosh, swoosh_scale
+from tieng.train.zipformer.convolutions import depthwise
+from tieng.train.zipformer.offsets import by_key
+from tieng.train.zipformer.swoosh import LEFT, RIGHT, swoosh, swoosh_scale
 
-Part = Any  # one of icefall's modules, which have no type annotations
+type Part = Any  # one of icefall's modules, which have no type annotations
 # Frames further apart than this (40 s at the highest rate) share one position embedding.
 MAX_OFFSET = 2000
 HIDDEN_SCORE = -1000.0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tieng.errors import TiengError
 
-Row = tuple[int, list[str]]  # the line number, and the cells
+type Row = tuple[int, list[str]]  # the line number, and the cells
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 

@@ -13,12 +13,12 @@ import soundfile
 
 from tieng import Recognizer, TiengError
 from tieng.audio.load import load_audio
-from tieng.hub import STARTER
-from tieng.model_folder import WEIGHTS, read_description, read_units
+from tieng.model.folder import WEIGHTS, read_description, read_units
+from tieng.model.hub import STARTER
 from tieng.score.align import count_errors
 from tieng.stages.settings import architecture_of
-from tieng.train.export import export_model
-from tieng.train.model import build_model
+from tieng.train.zipformer.export import export_model
+from tieng.train.zipformer.model import build_model
 from tieng.transcript import Failure
 
 

@@ -10,12 +10,12 @@ from io import TextIOWrapper
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from tieng.emotion_names import EMOTIONS
+from tieng.audio.names import base_name, has_audio_suffix
 from tieng.errors import TiengError
-from tieng.labels import base_name, has_audio_suffix
+from tieng.formats.emotions import EMOTIONS
+from tieng.formats.nist import NO_WORDS, NOT_IN_ID, ctm_id, nist_format
+from tieng.formats.writers import check_names, one_line
 from tieng.score.matching import NAMES_SHOWN, some
-from tieng.score.nist import NO_WORDS, NOT_IN_ID, ctm_id, nist_format
-from tieng.score.writers import check_names, one_line
 from tieng.text.clean import plain_words
 from tieng.text.lines import stream_lines
 

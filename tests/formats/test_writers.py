@@ -3,9 +3,9 @@ import io
 import pytest
 
 from tieng.errors import TiengError
+from tieng.formats.writers import WRITERS, check_names, read_jsonl
 from tieng.score.metrics import score_files
-from tieng.score.validate import validate
-from tieng.score.writers import WRITERS, check_names, read_jsonl
+from tieng.submission.validate import validate
 from tieng.transcript import Segment, Transcript, Word
 
 

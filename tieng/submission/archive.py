@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tieng.atomic import atomic_file
 from tieng.errors import TiengError
-from tieng.score.nist import NOT_IN_ID
-from tieng.score.validate import CONTRASTIVE, PRIMARY, Validation, check_file
+from tieng.formats.nist import NOT_IN_ID
+from tieng.submission.validate import CONTRASTIVE, PRIMARY, Validation, check_file
 
 MEMBER_NAME = "{role}.ctm"
 SECONDS_APART = 60  # survives file systems that round time-stamps

@@ -7,7 +7,7 @@ from typing import Literal
 
 from tieng.errors import TiengError, unknown_name
 from tieng.home import PACKAGE
-from tieng.model_folder import DESCRIPTION, choose_checkpoint, choose_network
+from tieng.model.folder import DESCRIPTION, choose_checkpoint, choose_network
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ PUBLIC_MODELS = {
     "vietasr": ("zzasdf/viet_iter3_pseudo_label", "Apache-2.0"),
     "hynt-30m": ("hynt/Zipformer-30M-RNNT-6000h", "CC BY-NC-ND 4.0 (no commercial use, no derived models)"),
 }
-Use = Literal["int8", "float", "train"]
+type Use = Literal["int8", "float", "train"]
 
 
 def locate_model(model: str | Path, use: Use) -> Path:

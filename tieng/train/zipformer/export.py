@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from zipformer.modules.model import OnnxDecoderWrapper
 
 from tieng.audio.fbank import MEL_BINS
-from tieng.model_folder import DECODER, ENCODER_FLOAT, ENCODER_INT8, JOINER, WEIGHTS
-from tieng.train.encoder import Encoder
-from tieng.train.joining import Joining
+from tieng.model.folder import DECODER, ENCODER_FLOAT, ENCODER_INT8, JOINER, WEIGHTS
+from tieng.train.zipformer.encoder import Encoder
+from tieng.train.zipformer.joiner import CtcJoiner
 
 OPSET = 17
 LEVELS = onnxruntime.GraphOptimizationLevel
@@ -26,11 +26,11 @@ ENCODER_METADATA = {"model_type": "zipformer2", "version": 1, "comment": "non-st
 class _ProjectedEncoder(nn.Module):
     def __init__(self, model: Any, ctc_share: float) -> None:
         super().__init__()
-        self.encoder, self.joining = Encoder(model), Joining(model, ctc_share)
+        self.encoder, self.joiner = Encoder(model), CtcJoiner(model, ctc_share)
 
     def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, ...]:
         encoded, frames, layers = self.encoder(features, frames)
-        return self.joining.project(encoded), frames, *layers
+        return self.joiner.project(encoded), frames, *layers
 
 
 def export_model(model: Any, folder: Path, ctc_share: float = 0.0) -> None:
@@ -52,7 +52,7 @@ def export_encoder(encoder: nn.Module, path: Path, layers: Sequence[str] = ()) -
 
 def export_heads(model: Any, folder: Path, ctc_share: float = 0.0) -> None:
     """The predictor and joiner stay in float: they are small, and int8 would tie a file to its batch."""
-    context, joining = model.decoder.context_size, Joining(model, ctc_share)
+    context, joiner = model.decoder.context_size, CtcJoiner(model, ctc_share)
     _export(
         OnnxDecoderWrapper(model.decoder, model.joiner.decoder_proj),
         folder / DECODER,
@@ -60,8 +60,8 @@ def export_heads(model: Any, folder: Path, ctc_share: float = 0.0) -> None:
         ["decoder_out"],
         {"context_size": context, "vocab_size": model.vocab_size},
     )
-    inputs = {"encoder_out": torch.zeros(2, joining.width), "decoder_out": torch.zeros(2, joining.dim)}
-    _export(joining, folder / JOINER, inputs, ["logit"], {"joiner_dim": joining.dim})
+    inputs = {"encoder_out": torch.zeros(2, joiner.width), "decoder_out": torch.zeros(2, joiner.dim)}
+    _export(joiner, folder / JOINER, inputs, ["logit"], {"joiner_dim": joiner.dim})
 
 
 def _export(

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 
-class Joining(nn.Module):
+class CtcJoiner(nn.Module):
     def __init__(self, model: Any, ctc_share: float) -> None:
         super().__init__()
         self.joiner, self.share = model.joiner, ctc_share

@@ -7,17 +7,15 @@ holder of the GIL without a core, all of them would stand still.
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-class Crew:
+class WorkQueue:
     def __init__(self, threads: int) -> None:
         self._pool = ThreadPoolExecutor(threads - 1) if threads > 1 else None
         self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
 
-    def __enter__(self) -> "Crew":
+    def __enter__(self) -> "WorkQueue":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -25,7 +23,7 @@ class Crew:
         if self._pool:
             self._pool.shutdown()
 
-    def submit(self, task: Callable[[], T]) -> Future[T]:
+    def submit[T](self, task: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
         self._waiting.append((task, future))
         if self._pool:

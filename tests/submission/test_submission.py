@@ -4,8 +4,8 @@ import tarfile
 import pytest
 
 from tieng.errors import TiengError
-from tieng.score.archive import pack
-from tieng.score.validate import validate
+from tieng.submission.archive import pack
+from tieng.submission.validate import validate
 
 RUN = ["a 1 0.0 0.3 xin 0.9", "a 1 0.3 0.3 chào", "b 1 0 1 ba"]
 

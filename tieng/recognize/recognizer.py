@@ -14,18 +14,18 @@ from threadpoolctl import ThreadpoolController
 
 from tieng.audio.fbank import fbank
 from tieng.audio.load import SAMPLE_RATE, AudioError, lift_quiet, stream_audio
+from tieng.audio.names import base_name
 from tieng.audio.pauses import Piece, split_at_pauses, voiced_frames
 from tieng.cores import CORES
-from tieng.decode.crew import Crew
 from tieng.decode.decoder import Decoder
-from tieng.decode.options import Method, Precision
 from tieng.decode.runtime import Networks
-from tieng.emotion.heard import Heard
+from tieng.emotion.recognized import Recognized
 from tieng.errors import TiengError, unknown_name
-from tieng.hub import DEFAULT_MODEL, locate_model
-from tieng.labels import base_name
 from tieng.lm.query import LanguageModel
-from tieng.model_folder import EMOTION, LM, encoder_id, find_networks, read_description, read_units
+from tieng.model.folder import EMOTION, LM, encoder_id, find_networks, read_description, read_units
+from tieng.model.hub import DEFAULT_MODEL, locate_model
+from tieng.model.options import Method, Precision
+from tieng.recognize.work_queue import WorkQueue
 from tieng.text.lines import read_lines
 from tieng.transcript import Failure, Segment, Transcript, Word
 
@@ -43,7 +43,7 @@ SAMPLES_PER_BLOCK = 1 << 18
 class _Encoded:
     output: np.ndarray  # (T, joiner_dim)
     voiced: np.ndarray
-    heard: Heard | None  # still without its words
+    heard: Recognized | None  # still without its words
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ class Recognizer:
                     yield outputs
                     outputs = []
 
-    def hear(self, clips: Sequence[np.ndarray]) -> list[Heard]:
+    def hear(self, clips: Sequence[np.ndarray]) -> list[Recognized]:
         """What the emotion classifier learns from. Each clip is taken whole."""
         heard = []
         for batch in self._batches((_Work("", Piece(1, 0.0, clip)) for clip in clips), True):
@@ -182,28 +182,28 @@ class Recognizer:
         """While the caller searches one batch, the threads encode the next."""
         ready: deque[list[_Work]] = deque([[]])
         seconds, pieces = 0.0, 0
-        with _BLAS.limit(limits=1), Crew(self.threads) as crew:
+        with _BLAS.limit(limits=1), WorkQueue(self.threads) as queue:
             for work in works:
                 if work.piece:
                     seconds, pieces = seconds + work.piece.end - work.piece.start, pieces + 1
                     samples = lift_quiet(work.piece.samples)
                     task = partial(self._encode, samples, fbank(samples), voiced_frames(samples), listen)
-                    work = replace(work, encoded=crew.submit(task))
+                    work = replace(work, encoded=queue.submit(task))
                 ready[-1].append(work)
                 if seconds >= BATCH_SECONDS or pieces >= BATCH_PIECES:
                     if len(ready) > 1:
-                        yield _awaited(ready.popleft(), crew)
+                        yield _awaited(ready.popleft(), queue)
                     ready.append([])
                     seconds, pieces = 0.0, 0
-            yield from (_awaited(batch, crew) for batch in ready)
+            yield from (_awaited(batch, queue) for batch in ready)
 
     def _encode(
         self, samples: np.ndarray, features: np.ndarray, voiced: np.ndarray, listen: bool
     ) -> _Encoded:
         output, layers = self.networks.encode(features, listen)
-        return _Encoded(output, voiced, Heard(samples, features, layers, ()) if listen else None)
+        return _Encoded(output, voiced, Recognized(samples, features, layers, ()) if listen else None)
 
-    def _search(self, works: Sequence[_Work]) -> list[tuple[tuple[Word, ...], Heard | None]]:
+    def _search(self, works: Sequence[_Work]) -> list[tuple[tuple[Word, ...], Recognized | None]]:
         done = [(work.piece, work.encoded.result()) for work in works if work.piece and work.encoded]
         spoken = [item.output for _, item in done if item.voiced.any()]
         hypotheses = iter(self.decoder.search(spoken) if spoken else ())
@@ -256,8 +256,8 @@ class Recognizer:
 _BLAS = ThreadpoolController().select(user_api="blas")
 
 
-def _awaited(batch: list[_Work], crew: Crew) -> list[_Work]:
-    crew.help_with([work.encoded for work in batch if work.encoded])
+def _awaited(batch: list[_Work], queue: WorkQueue) -> list[_Work]:
+    queue.help_with([work.encoded for work in batch if work.encoded])
     return batch
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from tieng.audio.names import utterance_key
 from tieng.errors import TiengError
-from tieng.labels import utterance_key
 from tieng.text.lines import OPENERS, read_lines
 
 # CTM has no line for a file without words. This comment tells such a file from a forgotten one.

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
+from tieng.audio.names import utterance_key
 from tieng.errors import TiengError
-from tieng.labels import utterance_key
-from tieng.score.nist import NO_WORDS, ctm_id
+from tieng.formats.nist import NO_WORDS, ctm_id
 from tieng.text.lines import read_lines
 from tieng.transcript import Transcript, Word
 

@@ -1,20 +1,17 @@
 """The one reader of label tables, submission files and `name<TAB>text` output."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from tieng.emotion_names import emotion_key, load_emotion_names
+from tieng.audio.names import AUDIO_SUFFIXES, has_audio_suffix
 from tieng.errors import TiengError
-from tieng.tables import Row, split_rows
+from tieng.formats.emotions import emotion_key, load_emotion_names
+from tieng.formats.tables import Row, split_rows
 from tieng.text.lines import read_lines
 
-AUDIO_SUFFIXES = frozenset(
-    {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".webm", ".sph", ".amr"}
-)
 # Headings in lower case, without spaces or marks. Of several name or speaker columns, the earliest here wins.
 HEADINGS = {
     "name": "path filepath audiopath audiofilepath wavpath file filename audiofile wavfile wavfilename "
@@ -40,21 +37,6 @@ class Label:
     speaker: str | None = None
     source: str | None = None
     line: int = 0
-
-
-def base_name(name: str) -> str:
-    """The file name in a POSIX or Windows path, in NFC."""
-    return unicodedata.normalize("NFC", name.strip().replace("\\", "/").rpartition("/")[2])
-
-
-def has_audio_suffix(name: str) -> bool:
-    return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
-
-
-def utterance_key(name: str) -> str:
-    """What utterances are matched by: the base name without its audio extension."""
-    base = base_name(name)
-    return base[: base.rfind(".")] if has_audio_suffix(base) else base
 
 
 def read_labels(path: Path) -> list[Label]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from tieng.atomic import write_json
-from tieng.decode.options import Precision, SearchOptions
 from tieng.errors import TiengError
+from tieng.model.options import Precision, SearchOptions
 from tieng.text.syllable import ToneStyle
 from tieng.text.units import BPE_FILE, TOKENS_FILE, Units
 

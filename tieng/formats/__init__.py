@@ -1,0 +1,1 @@
+"""Label tables, CTM and STM files, and the writers of transcripts."""

@@ -1,0 +1,1 @@
+"""The Recognizer: from recordings to transcripts."""

@@ -1,0 +1,1 @@
+"""The Zipformer transducer: the model, its kernels and its export."""
