@@ -60,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     add("second", metavar="HYP2", type=Path, nargs="?", help="another system, for a paired test")
     add("--json", action="store_true")
     add("--report", metavar="FILE", type=Path, help="also write an HTML report")
+    add("--embed-audio", action="store_true", help="copy the worst recordings into the report, not links")
 
     add = command("emotion-train", "add an emotion classifier to a model")
     add("--model", required=True, help=MODEL_HELP)

@@ -77,7 +77,7 @@ def score(given: Namespace) -> None:
     if given.report:
         from tieng.score.report import write_report
 
-        write_report(given.report, {given.hypothesis.name: scores})
+        write_report(given.report, {given.hypothesis.name: scores}, embed=given.embed_audio)
 
 
 def emotion_train(given: Namespace) -> None:

@@ -1,10 +1,11 @@
+import shutil
 import subprocess
 import sys
 
 import pytest
 from lhotse import validate
 
-from tieng.corpus.manifest import read_cuts, read_unreadable
+from tieng.corpus.manifest import audio_digest, read_cuts, read_unreadable
 from tieng.corpus.summary import read_left_out
 from tieng.errors import TiengError
 from tieng.formats.labels import read_labels
@@ -83,6 +84,22 @@ def test_emotions_are_mapped_left_out_or_refused(record, write, prepare):
         "meh.wav": "neutral",
     }
     assert summary.left_out == {"other emotion": 2}
+
+
+def test_the_audio_digest_follows_content_and_emotions_only(record, write, prepare, tmp_path):
+    def digest(corpus):
+        prepare(corpus)
+        return audio_digest(tmp_path / "data")
+
+    audio = record("c/a.wav")
+    write("c/labels.tsv", "a.wav\tsad\tvâng")
+    shutil.copytree(tmp_path / "c", tmp_path / "copy", copy_function=shutil.copyfile)
+    first = digest("c")
+    assert digest("copy") == first
+    write("copy/labels.tsv", "a.wav\tneutral\tvâng")
+    content = audio.read_bytes()
+    audio.write_bytes(content[:9000] + bytes(2) + content[9002:])
+    assert len({first, digest("c"), digest("copy")}) == 3
 
 
 def test_preparing_imports_neither_lhotse_nor_pytorch():

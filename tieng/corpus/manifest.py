@@ -1,11 +1,12 @@
 """A prepared set: a folder with Lhotse cuts, which can be read with or without Lhotse, and moved."""
 
 import gzip
+import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -67,6 +68,23 @@ def read_unreadable(folder: Path) -> list[str]:
     """The names of test files that have no cut, but still need a line in a submission."""
     path = folder / UNREADABLE
     return json.loads(path.read_text(encoding="utf-8")) if path.exists() else []
+
+
+def audio_digest(folder: Path) -> str:
+    """A digest of a set's audio and emotion labels, which stays the same when files are moved or touched.
+
+    It reads every file once and decodes none, so take it when the set is prepared, and keep it.
+    """
+    digest, content = hashlib.sha256(), lru_cache(maxsize=16)(file_digest)  # segments come file by file
+    for item in read_utterances(folder):
+        stretch = None if item.whole else (round(item.start, 3), round(item.duration, 3))
+        digest.update(repr((item.id, content(item.audio), stretch, item.channel, item.emotion)).encode())
+    return digest.hexdigest()[:16]
+
+
+def file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def read_cuts(folder: Path) -> "CutSet":

@@ -1,13 +1,12 @@
 """Finds what a dev or test set shares with the training data."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from tieng.corpus.manifest import Utterance, read_utterances
+from tieng.corpus.manifest import Utterance, file_digest, read_utterances
 from tieng.text.syllable import restyle
 
 
@@ -34,7 +33,7 @@ def find_overlap(train_folders: Iterable[Path], held_out_folder: Path) -> Overla
             by_sentence[sentence_key(held.text)].append(held.name)
     by_size.pop(0, None)
     by_digest: dict[bytes, list[Utterance]] = defaultdict(list)
-    digest = lru_cache(maxsize=16)(_digest)
+    digest = lru_cache(maxsize=16)(file_digest)
     audio: set[str] = set()
     sentences = []
     for folder in train_folders:
@@ -60,8 +59,3 @@ def _size(path: Path) -> int:
         return path.stat().st_size
     except OSError:
         return 0
-
-
-def _digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()

@@ -1,12 +1,16 @@
-"""One self-contained HTML page. Its size does not grow with the sets that it describes."""
+"""One HTML page. Its size does not grow with the sets that it describes."""
 
 import base64
 import logging
+import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import av
 import jinja2
@@ -30,8 +34,18 @@ CLIP_BITS_PER_SECOND = 24_000
 # The VLSP 2025 private test, as the third-placed team's paper gives it: SyER, ACC_SER and score.
 LEADERBOARD = {"1st": (9.07, 82.21, 88.31), "2nd": (11.38, 79.13, 85.77), "3rd": (12.66, 80.84, 85.39)}
 
-# From a set's name and an utterance's name in its reference to the recording, or its 16 kHz samples.
-AudioSource = Callable[[str, str], Path | np.ndarray | None]
+
+@dataclass(frozen=True)
+class AudioSpan:
+    """Where an utterance is to be heard, in seconds. Without an end it runs to the end of the file."""
+
+    path: Path
+    start: float = 0.0
+    end: float | None = None
+
+
+# From a set's name and an utterance's name in its reference to its audio.
+AudioSource = Callable[[str, str], AudioSpan | None]
 
 
 def write_report(
@@ -42,12 +56,19 @@ def write_report(
     importances: Mapping[str, float] | None = None,
     note: str | None = None,
     audio: AudioSource | None = None,
+    embed: bool = False,
+    before: Mapping[str, Scores] | None = None,
 ) -> None:
-    """`curve` holds {step, loss, dev_error}. Without `audio`, recordings are sought beside each reference."""
+    """`curve` holds {step, loss, dev_error}, and `before` the scores of the model that was fine-tuned.
+
+    Without `audio`, recordings are sought beside each reference. The page links to them, unless `embed`
+    asks for copies inside it, which then go wherever the page is sent.
+    """
     scored = [one for scores in sets.values() for one in (scores, scores.rival) if one]
     if output.resolve() in [path.resolve() for one in scored for path in (one.reference, one.hypothesis)]:
         raise TiengError(f"{output} is one of the files being scored; give the report a name of its own")
     source = audio or (lambda name, utterance: _audio_beside(sets[name].reference, utterance))
+    address = _embedded if embed else partial(_link, output)
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -65,7 +86,9 @@ def write_report(
         note=note,
         figures={name: FIGURES[name] for name in VLSP_FIGURES},
         leaderboard=LEADERBOARD,
-        sets=[_section(name, scores, source) for name, scores in sets.items()],
+        sets=[_section(name, scores, source, address) for name, scores in sets.items()],
+        before={name: scores.to_json() for name, scores in (before or {}).items() if name in sets},
+        embed=embed,
         charts=list(filter(None, [line_chart("Training loss", losses), line_chart("Dev error, %", errors)])),
         importances=[
             (name, gains[name] / sum(gains.values()))
@@ -79,7 +102,9 @@ def write_report(
         raise TiengError(f"cannot write {output}: {error.strerror}") from error
 
 
-def _section(name: str, scores: Scores, source: AudioSource) -> dict[str, Any]:
+def _section(
+    name: str, scores: Scores, source: AudioSource, address: Callable[[AudioSpan], str | None]
+) -> dict[str, Any]:
     result, matched, alignment = scores.to_json(), scores.matched, scores.alignment
     missing = set(matched.missing)  # they are named in the notes, and would crowd out all else
     ranked = np.lexsort((alignment.reference.lengths, -alignment.errors))[
@@ -89,6 +114,9 @@ def _section(name: str, scores: Scores, source: AudioSource) -> dict[str, Any]:
     for index in islice((index for index in ranked if matched.labels[index].name not in missing), WORST):
         label, span = matched.labels[index], matched.spans[index] if matched.spans else None
         pairs = list(alignment.pairs(index))
+        audio = source(name, label.name)
+        if audio and span:
+            audio = replace(audio, start=audio.start + max(0, span[0]), end=audio.start + span[1])
         worst.append(
             {
                 "name": label.name,
@@ -98,7 +126,7 @@ def _section(name: str, scores: Scores, source: AudioSource) -> dict[str, Any]:
                 "emotions": (matched.true_emotions[index], matched.emotions[index]),
                 "pairs": pairs[:WORDS_SHOWN],
                 "hidden": len(pairs[WORDS_SHOWN:]),
-                "clip": _clip(source, name, label.name, span or (0, CLIP_SECONDS)),
+                "clip": audio and address(audio),
             }
         )
     return {
@@ -111,26 +139,30 @@ def _section(name: str, scores: Scores, source: AudioSource) -> dict[str, Any]:
     }
 
 
-def _audio_beside(reference: Path, name: str) -> Path | None:
+def _audio_beside(reference: Path, name: str) -> AudioSpan | None:
     """By the table's path or the bare file name; Common Voice keeps its audio in clips/."""
     suffixes = [""] if has_audio_suffix(name) else sorted(AUDIO_SUFFIXES)
     places = (name.replace("\\", "/"), base_name(name), f"clips/{base_name(name)}")
     paths = (reference.parent / (place + suffix) for place in places for suffix in suffixes)
-    return next((path for path in paths if path.is_file()), None)
+    return next((AudioSpan(path) for path in paths if path.is_file()), None)
 
 
-def _clip(source: AudioSource, set_name: str, name: str, span: tuple[float, float]) -> str | None:
-    """The start of an utterance as base64 MP3, which every browser plays."""
-    start, end = (
-        round(SAMPLE_RATE * max(0, time)) for time in (span[0], min(span[1], span[0] + CLIP_SECONDS))
-    )
+def _link(report: Path, audio: AudioSpan) -> str:
+    """Audio in the report's own folder moves with it, so only that is named by a relative path."""
+    path, folder = audio.path.resolve(), report.resolve().parent
+    address = quote(os.fsencode(path.relative_to(folder))) if path.is_relative_to(folder) else path.as_uri()
+    if audio.end is not None:
+        return f"{address}#t={audio.start:.2f},{audio.end:.2f}"
+    return f"{address}#t={audio.start:.2f}" if audio.start else address
+
+
+def _embedded(audio: AudioSpan) -> str | None:
+    """The start of an utterance as MP3, which every browser plays."""
+    end = min(audio.start + CLIP_SECONDS, np.inf if audio.end is None else audio.end)
     try:
-        recording = source(set_name, name)
-        if recording is None:
-            return None
-        samples = recording[start:end] if isinstance(recording, np.ndarray) else _read(recording, start, end)
-    except (TiengError, OSError) as error:
-        log.warning("no play button for %s: %s", name[:200], error)
+        samples = _read(audio.path, round(SAMPLE_RATE * audio.start), round(SAMPLE_RATE * max(0, end)))
+    except TiengError as error:
+        log.warning("no play button: %s", error)
         return None
     if not samples.size:
         return None
@@ -141,7 +173,7 @@ def _clip(source: AudioSource, set_name: str, name: str, span: tuple[float, floa
         stream: Any = container.add_stream("libmp3lame", rate=SAMPLE_RATE)
         stream.cctx.layout, stream.cctx.bit_rate = "mono", CLIP_BITS_PER_SECOND
         container.mux([*stream.encode(frame), *stream.encode(None)])
-    return base64.b64encode(encoded.getvalue()).decode()
+    return "data:audio/mpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
 
 
 def _read(path: Path, start: int, end: int) -> np.ndarray:

@@ -9,7 +9,6 @@ from typing import Any
 from tieng.atomic import write_json
 from tieng.audio.names import utterance_key
 from tieng.corpus.manifest import LABELS, read_utterances
-from tieng.corpus.samples import load_utterance
 from tieng.formats.labels import read_labels
 from tieng.stages.decode import HYPOTHESIS, decoded_sets
 from tieng.stages.experiment import Experiment
@@ -39,7 +38,7 @@ def run(exp: Experiment) -> None:
 
 def _make(exp: Experiment, sets: list[str], output: Path) -> dict[str, Any]:
     from tieng.score.metrics import score_files
-    from tieng.score.report import write_report
+    from tieng.score.report import AudioSpan, write_report
 
     tests, note = exp.folder / "data/test", SYNTHETIC_NOTE if is_synthetic(exp) else None
     scores = {name: score_files(tests / name / LABELS, _labelled_lines(exp, name, output)) for name in sets}
@@ -51,9 +50,10 @@ def _make(exp: Experiment, sets: list[str], output: Path) -> dict[str, Any]:
     if scores:
         utterances = {(name, item.name): item for name in sets for item in read_utterances(tests / name)}
 
-        def audio(name: str, file: str) -> Any:
-            item = utterances.get((name, file))
-            return item and (item.audio if item.whole else load_utterance(item))
+        def audio(name: str, file: str) -> AudioSpan | None:
+            if not (item := utterances.get((name, file))):
+                return None
+            return AudioSpan(item.audio, item.start, None if item.whole else item.start + item.duration)
 
         curve = exp.folder / "train/curve.json"
         write_report(
