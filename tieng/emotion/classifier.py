@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 import numpy as np
+from lightgbm import Booster
 
 from tieng.atomic import write_json
-from tieng.emotion.booster import Booster
 from tieng.emotion.description import Describer, Description, check_sizes
 from tieng.emotion.options import EmotionOptions
 from tieng.emotion.recognized import Recognized
@@ -100,7 +100,7 @@ class Classifier:
                     for source in decision.blend
                     if source != "words"
                 }
-            parts = (scorers, settings["phrases"], settings["terms"], Booster(trees), decision)
+            parts = (scorers, settings["phrases"], settings["terms"], Booster(model_str=trees), decision)
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
             raise TiengError(f"{folder}: the classifier is damaged ({error}); {HOW_TO_TRAIN}") from None
         return cls(Describer(options), *parts)
@@ -125,7 +125,8 @@ class Classifier:
         kinds = [count_kinds(words, self.phrases) for words in said]
         if "words" in self.decision.blend:
             scores["words"] = score_terms(map(terms, said, kinds), self.term_weights)
-        logits = self.booster.raw_scores(tree_inputs(scores, vectors.get("prosody"), np.array(kinds)))
+        inputs = tree_inputs(scores, vectors.get("prosody"), np.array(kinds))
+        logits = np.asarray(self.booster.predict(inputs, raw_score=True, num_threads=1))
         logits += self.decision.bias + sum(
             scores[source] * weight for source, weight in self.decision.blend.items()
         )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import StratifiedGroupKFold
 
 from tieng.errors import TiengError
 
@@ -37,7 +38,7 @@ def assign_folds(
     while True:
         if unnamed.any():
             groups[unnamed] = speakers.max() + 1 + _similar_voices(timbres[unnamed], voices, seed)
-        fold = _deal(groups, negative, folds)
+        fold = _grouped_folds(groups, negative, folds)
         if len(set(fold[negative])) > 1 and len(set(fold[~negative])) > 1:
             return np.unique(fold, return_inverse=True)[1]
         if voices >= min(int(unnamed.sum()), 4 * VOICES[1]):
@@ -52,13 +53,9 @@ def _similar_voices(timbres: np.ndarray, voices: int, seed: int) -> np.ndarray:
         return MiniBatchKMeans(min(voices, len(scaled)), n_init=3, random_state=seed).fit_predict(scaled)
 
 
-def _deal(groups: np.ndarray, negative: np.ndarray, folds: int) -> np.ndarray:
-    """Largest first, each group goes to the fold that has least of the classes that it brings."""
-    shares = np.column_stack(
-        [np.bincount(groups, members) / members.sum() for members in (negative, ~negative)]
-    )
-    held, fold = np.zeros((folds, 2)), np.zeros(len(shares), int)
-    for group in np.argsort(-shares.sum(1), kind="stable"):
-        fold[group] = (held @ shares[group]).argmin()
-        held[fold[group]] += shares[group]
-    return fold[groups]
+def _grouped_folds(groups: np.ndarray, negative: np.ndarray, folds: int) -> np.ndarray:
+    fold = np.zeros(len(groups), int)
+    if (folds := min(folds, len(set(groups)), negative.sum(), (~negative).sum())) > 1:
+        for number, (_, held) in enumerate(StratifiedGroupKFold(folds).split(groups, negative, groups)):
+            fold[held] = number
+    return fold

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from sklearn.feature_extraction import DictVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
+from sklearn.utils import gen_batches
 
-from tieng.emotion.scorer import Scorer, similarities, standardise
+from tieng.emotion.scorer import DECAY, Scorer, standardise
 
 PENALTIES = (1.0, 0.3, 0.1, 0.03, 0.01)
 LANDMARKS = (1024, 2048)  # half as many as there are clips, within these bounds
-JITTER = 1e-3  # keeps the equations solvable when landmarks coincide
 CHUNK_ROWS = 2048
 SAMPLE_ROWS = 4096  # enough to measure means and spreads
 MAX_TERMS, MIN_TERM_CLIPS = 30_000, 2
@@ -40,33 +40,25 @@ def fit_scorer(vectors: np.ndarray, rows: Rows, seed: int) -> tuple[Scorer, np.n
     mean, spread = (values.filled(0).astype(np.float32) for values in (sample.mean(0), sample.std(0)))
     spread[spread <= 1e-5 * np.abs(mean)] = np.inf  # a constant says nothing
     landmarks = standardise(vectors[order[: np.clip(rows.clip.max() // 2, *LANDMARKS)]], mean, spread)
+    kernel = Nystroem(gamma=DECAY, n_components=len(landmarks), random_state=seed)
+    kernel.fit(landmarks.astype(np.float64))  # landmarks that nearly coincide need the precision
+    mapped = np.empty((len(vectors), len(landmarks)), np.float32)
+    for part in gen_batches(len(vectors), CHUNK_ROWS):
+        mapped[part] = kernel.transform(standardise(vectors[part], mean, spread))
 
-    # (rows, landmarks + 2): the similarities, a 1 for the bias, and the target.
-    table = np.ones((len(vectors), len(landmarks) + 2), np.float32)
-    for part in _chunks(order):
-        table[part, :-2] = similarities(standardise(vectors[part], mean, spread), landmarks)
-    table[~rows.negative, -1] = -1
-    roughness = JITTER * np.eye(len(landmarks) + 1)
-    roughness[:-1, :-1] += similarities(landmarks, landmarks)
+    def ridge(chosen: np.ndarray, penalties: Sequence[float]) -> Ridge:
+        """One target for each penalty, so that they share the costly product."""
+        targets = np.tile(np.where(rows.negative[chosen, None], 1, -1), len(penalties))
+        model = Ridge(np.array(penalties), solver="cholesky", copy_X=False)
+        return model.fit(mapped[chosen], targets, rows.weight[chosen])
 
-    def moments(chosen: np.ndarray) -> np.ndarray:
-        scaled = (table[part] * np.sqrt(rows.weight[part, None]) for part in _chunks(np.flatnonzero(chosen)))
-        return np.asarray(sum(part.T @ part for part in scaled))
-
-    def ridge(products: np.ndarray, penalty: float) -> np.ndarray:
-        return cho_solve(cho_factor(products[:-1, :-1] + penalty * roughness), products[:-1, -1])
-
-    total = moments(np.ones(len(vectors), bool))
     scores = np.empty((len(vectors), len(PENALTIES)))
     for held in rows.held_out():
-        rest = total - moments(held)
-        scores[held] = table[held, :-1] @ np.column_stack([ridge(rest, penalty) for penalty in PENALTIES])
+        scores[held] = ridge(~held, PENALTIES).predict(mapped[held])
     best = int(np.argmax([roc_auc_score(rows.negative, column) for column in scores.T]))
-    return Scorer(mean, spread, landmarks, ridge(total, PENALTIES[best])), scores[:, best]
-
-
-def _chunks(indices: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(indices, 1 + len(indices) // CHUNK_ROWS)
+    final = ridge(np.ones(len(vectors), bool), [PENALTIES[best]])
+    weights = np.append(final.coef_.ravel() @ kernel.normalization_, final.intercept_)
+    return Scorer(mean, spread, kernel.components_.astype(np.float32), weights), scores[:, best]
 
 
 def fit_terms(
