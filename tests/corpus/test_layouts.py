@@ -1,5 +1,6 @@
 import json
 import os
+from unittest.mock import MagicMock
 
 import huggingface_hub
 import numpy as np
@@ -143,3 +144,183 @@ def test_the_fingerprint_follows_audio_that_a_table_points_at(record, write, tmp
     assert fingerprint(tmp_path / "c") == before
     os.utime(audio, (0, 0))
     assert fingerprint(tmp_path / "c") != before
+
+
+def edit_in_place(path):
+    """Changes the last byte but one, and leaves the size and the time of modification as they were."""
+    before, content = path.stat(), path.read_bytes()
+    while path.stat().st_ctime_ns == before.st_ctime_ns:  # until the file system's clock has ticked
+        path.write_bytes(content[:-2] + bytes([content[-2] ^ 1]) + content[-1:])
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize(
+    ("corpus", "edited"),
+    [
+        ("c", "away/a.wav"),
+        ("c", "c/txt/a.txt"),
+        ("t", "t/labels.tsv"),
+        ("t", "away/a.wav"),
+        ("p", "away/a.wav"),
+    ],
+)
+def test_the_fingerprint_notices_an_edit_that_keeps_size_and_time(record, write, tmp_path, corpus, edited):
+    audio = record("away/a.wav")
+    write("c/txt/a.txt", "vâng")
+    (tmp_path / "c/a.wav").symlink_to(audio)
+    write("t/labels.tsv", "path\ttext", f"{audio}\tvâng")
+    (tmp_path / "p").mkdir()
+    pq.write_table(pa.table({"path": [str(audio)], "text": ["vâng"]}), tmp_path / "p/all.parquet")
+    before = fingerprint(tmp_path / corpus)
+    edit_in_place(tmp_path / edited)
+    assert fingerprint(tmp_path / corpus) != before
+
+
+@pytest.mark.parametrize(
+    ("audio", "text"),
+    [
+        ("a.wav", "a.wav.txt"),
+        ("wav/a.wav", "txt/a.txt"),
+        ("wav48/lan/a.wav", "Transcripts/lan/a.txt"),
+        ("train_wav/a.wav", "train_txt/a.txt"),
+        ("a.wav", "text/a.wav.txt"),
+    ],
+)
+def test_transcript_files_are_found(record, write, prepare, caplog, audio, text):
+    record(f"c/{audio}")
+    write(f"c/{text}", "Vâng ạ")
+    assert texts(prepare("c")) == {"a.wav": "vâng ạ"}
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("row", "speaker"),
+    [
+        ('{}|"Có {} người', None),
+        ("{0}|{1} người|Có {1} người", None),
+        ("wavs/{}.wav|17|Có {} người", "17"),
+        ("{}|Có {} người|Chị Lan", "Chị Lan"),
+    ],
+)
+def test_ljspeech(record, write, prepare, row, speaker):
+    write("c/metadata.csv", *(row.format(record(f"c/wavs/LJ-{n}.wav").stem, n) for n in (1, 2, 3)))
+    _, found = prepare("c")
+    assert (len(found), found["LJ-2.wav"].text, found["LJ-2.wav"].speaker) == (3, "có hai người", speaker)
+
+
+@pytest.mark.parametrize("path", ["c", "c/lists/train_manifest.json", "c/lists/train.jsonl"])
+def test_nemo_manifests(record, write, prepare, path):
+    whole, long = record("c/wavs/a.wav"), record("c/wavs/long.wav", 6)
+    rows = [
+        {"audio_filepath": str(whole), "duration": 1.0, "text": "vâng", "pred_text": "vẫn là nó"},
+        {"audio_filepath": "wavs/long.wav", "offset": 2, "duration": 1.5, "text": "dạ"},
+        {"audio_filepath": "wavs/long.wav", "offset": 4, "duration": 2, "text": "không"},
+    ]
+    write("c/lists/train.json" if path == "c" else path, *map(json.dumps, rows))
+    prepared = prepare(path)
+    assert texts(prepared) == {"a.wav": "vâng", "long_00002000": "dạ", "long_00004000": "không"}
+    assert np.array_equal(load_utterance(prepared[1]["long_00002000"]), load_audio(long)[32000:56000])
+
+
+@pytest.mark.parametrize("role", ["train", "test"])
+@pytest.mark.parametrize(
+    ("table", "texts_in"), [("", "{}.txt"), ("labels/", "wav/{}.txt"), ("", "txt/{}.txt"), ("", "text.csv")]
+)
+def test_transcripts_and_a_table_of_emotions_are_joined(record, write, prepare, role, table, texts_in):
+    for name in "ab":
+        record(f"c/{name}.wav" if texts_in == "{}.txt" else f"c/wav/{name}.wav")
+        write(
+            f"c/{texts_in.format(name)}",
+            *(["file,text", "a,vâng", "b,vâng"] if "csv" in texts_in else ["vâng"]),
+        )
+    write(f"c/{table}emotions.csv", "file,emotion", "a.wav,angry")
+    summary, found = prepare("c", role=role)
+    assert [(item.text, item.emotion) for item in found.values()] == [("vâng", "negative"), ("vâng", None)]
+    assert not summary.left_out
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("a_run.txt", ["a.wav\tvẫn", "b.wav\t"]),
+        ("first.tsv", ["a.wav\tneutral\tvẫn", "b.wav\tneutral\tvẫn"]),
+        ("hyp.csv", ["file,text", "a.wav,Vẫn."]),
+        ("a.txt", ["a.wav\tvẫn"]),
+        ("whisper/a.txt", ["Vẫn."]),
+    ],
+)
+def test_a_saved_hypothesis_is_no_reference(record, write, prepare, name, lines):
+    for clip in "ab":
+        record(f"c/{clip}.wav")
+    write(f"c/{name}", *lines)
+    assert texts(prepare("c", role="test")) == {"a.wav": None, "b.wav": None}
+    write("c/labels.tsv", "a.wav\tvâng", "b.wav\tdạ")
+    for role in ("test", "train"):
+        assert texts(prepare("c", role=role)) == {"a.wav": "vâng", "b.wav": "dạ"}
+
+
+def test_two_references_that_disagree_are_refused(record, write, prepare):
+    record("c/a.wav")
+    write("c/a_system.csv", "file,text", "a.wav,Vẫn.")
+    write("c/labels.csv", "file,text", "a.wav,Vâng.")
+    with pytest.raises(TiengError, match="different transcripts in .*a_system.csv and .*labels.csv"):
+        prepare("c", role="test")
+    assert texts(prepare("c/labels.csv", role="test")) == {"a.wav": "vâng"}
+
+
+def test_files_that_are_not_recognised_are_counted(record, write, prepare, caplog):
+    for split in ("train", "test"):
+        record(f"c/{split}/a.wav")
+        write(f"c/{split}/a.txt", "vâng")
+    for name in ("b.dss", "c.dss", "notes.docx"):
+        write(f"c/train/{name}", "?")
+    prepare("c")
+    assert "3 files are not recognised" in caplog.text and "2 .dss, 1 .docx" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["a.txt", "labels.tsv", "text"])
+def test_text_in_the_wrong_encoding_is_refused(record, write, prepare, name):
+    record("c/a.wav")
+    start = {"a.txt": "", "labels.tsv": "a.wav\t", "text": "a "}[name]
+    write(f"c/{name}", start + "tiếng".encode().decode("cp1252"))
+    if name == "text":
+        write("c/wav.scp", "a a.wav")
+    with pytest.raises(TiengError, match="wrong encoding: .*tiáº¿ng"):
+        prepare("c")
+
+
+def test_a_table_from_a_pipe(record, prepare):
+    reader, writer = os.pipe()
+    os.write(writer, f"path,text\n{record('c/a.wav')},vâng\n".encode())
+    os.close(writer)
+    assert fingerprint(f"/dev/fd/{reader}")
+    assert texts(prepare(f"/dev/fd/{reader}")) == {"a.wav": "vâng"}
+    os.close(reader)
+
+
+def test_a_dataset_of_many_languages_gives_only_vietnamese(monkeypatch):
+    codes = ["en_us", "sl_si", "th_th", "vi_vn"]
+    monkeypatch.setattr(
+        huggingface_hub,
+        "list_repo_files",
+        lambda *_, **__: [
+            f"parquet-data/{code}/{split}-0.parquet" for code in codes for split in ("test", "train")
+        ],
+    )
+    fetched = []
+    monkeypatch.setattr(
+        huggingface_hub, "hf_hub_download", lambda _, name, **__: fetched.append(name) or name
+    )
+    find_parts("google/fleurs", "train")
+    assert fetched == ["parquet-data/vi_vn/train-0.parquet"]
+    codes.pop()
+    with pytest.raises(TiengError, match="no part is named for Vietnamese"):
+        find_parts("google/fleurs", "train")
+
+
+def test_a_gated_dataset_says_how_to_get_in(monkeypatch):
+    refusal = huggingface_hub.errors.GatedRepoError("401 Client Error", response=MagicMock())
+    monkeypatch.setattr(huggingface_hub, "list_repo_files", lambda *_, **__: ["data/train-0.parquet"])
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", MagicMock(side_effect=refusal))
+    with pytest.raises(TiengError, match="accept its terms at .*datasets/owner/corpus, log in"):
+        find_parts("owner/corpus", "train")

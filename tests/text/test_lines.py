@@ -39,3 +39,15 @@ def test_bad_files_are_named(tmp_path, name, content, message):
 def test_missing_file(tmp_path):
     with pytest.raises(TiengError, match="absent.txt: No such file"):
         list(read_lines(tmp_path / "absent.txt"))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "latin-1", "cp1258", "mac-roman"])
+@pytest.mark.parametrize("text", ["tiếng Việt", "đi chơi", "một người"])
+def test_text_once_saved_in_the_wrong_encoding_is_refused(write, encoding, text):
+    with pytest.raises(TiengError, match="a.txt:2: wrong encoding"):
+        list(read_lines(write("a.txt", "OK", text.encode().decode(encoding, "replace"))))
+
+
+def test_odd_but_sound_text_and_a_stray_garbled_line_pass(write):
+    lines = ["“MÃ” và «cá».", "ĐÃ… XONG", "São João, Ärger", "«cá»… lớn", "XÃ\xa0AN", "tiáº¿ng"]
+    assert list(read_lines(write("a.txt", *lines))) == lines

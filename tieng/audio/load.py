@@ -1,6 +1,5 @@
 """Any audio file as float32 samples at 16 kHz, through PyAV."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 from av.container import InputContainer
 
 from tieng.audio.framing import framing_fault
-from tieng.audio.names import has_audio_suffix
+from tieng.audio.names import find_files, has_audio_suffix
 from tieng.errors import TiengError
 
 SAMPLE_RATE = 16000
@@ -100,17 +99,8 @@ def lift_quiet(samples: np.ndarray) -> np.ndarray:
 
 
 def find_audio(folder: Path) -> list[Path]:
-    """The audio files in and below a folder, in order. Hidden ones, such as macOS's `._` copies, are not."""
-    found, visited = [], set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in visited:  # a link that leads back up
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        found += [(parent, name) for name in files if has_audio_suffix(name) and not name.startswith(".")]
-    return [Path(parent, name) for parent, name in sorted(found)]
+    """The audio files in and below a folder, in order."""
+    return [Path(file) for file in find_files(folder) if has_audio_suffix(file)]
 
 
 @contextmanager

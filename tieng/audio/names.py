@@ -1,9 +1,32 @@
 """The names of recordings, by which labels and results are matched."""
 
+import logging
+import os
 import unicodedata
+from pathlib import Path
+
+from tieng.errors import TiengError
+
+log = logging.getLogger(__name__)
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".webm", ".sph", ".amr"}
+    | {
+        ".mkv",
+        ".mka",
+        ".mov",
+        ".m4v",
+        ".3gp",
+        ".avi",
+        ".wma",
+        ".wmv",
+        ".aif",
+        ".aiff",
+        ".caf",
+        ".flv",
+        ".mpg",
+        ".mts",
+    }
 )
 
 
@@ -20,3 +43,23 @@ def utterance_key(name: str) -> str:
     """What utterances are matched by: the base name without its audio extension."""
     base = base_name(name)
     return base[: base.rfind(".")] if has_audio_suffix(base) else base
+
+
+def find_files(folder: Path) -> list[str]:
+    """The files in and below a folder, in order. Hidden ones, such as macOS's `._` copies, are left out."""
+
+    def unlisted(error: OSError) -> None:
+        if error.filename == os.fspath(folder):
+            raise TiengError(f"cannot read the folder {folder}: {error.strerror}")
+        log.warning("cannot read the folder %s: %s", error.filename, error.strerror)
+
+    found, visited = [], set()
+    for parent, folders, files in os.walk(folder, onerror=unlisted, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in visited:  # a link that leads back up
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [(parent, name) for name in files if not name.startswith(".")]
+    return [os.path.join(parent, name) for parent, name in sorted(found)]  # noqa: PTH118 (strings are smaller)

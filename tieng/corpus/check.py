@@ -7,8 +7,9 @@ from pathlib import Path
 from tieng.audio.load import AudioError, AudioInfo, probe_audio
 from tieng.audio.names import utterance_key
 from tieng.corpus.entry import NO_AUDIO, Entry
-from tieng.corpus.layouts import Role
 from tieng.corpus.manifest import Utterance
+from tieng.corpus.roles import Role
+from tieng.text.lines import encoding_fault
 from tieng.text.normalize import normalize
 
 OVERSHOOT_SECONDS = 0.5  # how far a segment may run past the end of its recording, as in Kaldi
@@ -30,6 +31,8 @@ def check_entries(shard: tuple[Sequence[Entry], Role, float]) -> list[tuple[Entr
             return entry.fault or NO_AUDIO
         if len(entry.text or "") > MAX_TRANSCRIPT_CHARACTERS:
             return f"transcript too long: over {MAX_TRANSCRIPT_CHARACTERS:,} characters"
+        if fault := encoding_fault(entry.text or ""):
+            return fault
         text = normalize(entry.text or "") or None
         if role != "test" and not entry.emotion and (role == "emotion" or not text):
             return "no emotion label" if role == "emotion" else "no transcript"

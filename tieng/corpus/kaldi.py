@@ -43,7 +43,7 @@ def read_kaldi(folder: Path) -> Iterator[Entry]:
 
 def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
     """Each line's number, first word and remainder."""
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, prose=False), 1):
         if fields := unicodedata.normalize("NFC", line).strip().split(maxsplit=1):
             yield number, fields[0], "".join(fields[1:])
 

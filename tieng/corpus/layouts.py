@@ -1,59 +1,99 @@
 """Recognises what a corpus PATH holds, and hands each part to its reader."""
 
 import hashlib
+import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from tieng.audio.load import find_audio
-from tieng.audio.names import base_name, has_audio_suffix, utterance_key
+from tieng.audio.names import find_files, has_audio_suffix
 from tieng.corpus.entry import Entry
-from tieng.corpus.folder import read_folder
+from tieng.corpus.folder import pair_transcripts, read_folder
+from tieng.corpus.hub import download_dataset
 from tieng.corpus.kaldi import KALDI_FILES, read_kaldi, read_vivos
 from tieng.corpus.lhotse_manifests import read_lhotse, sibling
+from tieng.corpus.roles import Role as Role
+from tieng.corpus.roles import pick_split, split_of
 from tieng.corpus.table import read_table
 from tieng.errors import TiengError
-from tieng.formats.labels import is_label_table
+from tieng.formats.labels import has_form_of_results, is_label_table, stream_labels
 
-type Role = Literal["train", "dev", "test", "emotion"]
-# `unlisted` is the audio near a table, which counts only where the table has not named it.
-type Layout = Literal["table", "unlisted", "folder", "parquet", "kaldi", "vivos", "lhotse"]
+log = logging.getLogger(__name__)
 
-SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
-    ("dev", "val", "valid", "validation"), "dev"
-)
-TABLE_SUFFIXES = (".tsv", ".csv", ".txt")
-MAX_TEXT_TABLES = 20  # more unpaired .txt files than this are transcripts, and are not opened to find out
+# `emotions` is a table without text. `unlisted` is the audio near a table, which counts only where the
+# table has not named it.
+type Layout = Literal["table", "emotions", "unlisted", "folder", "parquet", "kaldi", "vivos", "lhotse"]
+
+SHEET_SUFFIXES = (".tsv", ".csv")
+TEXT_SUFFIXES = (".txt", ".json", ".jsonl")
+MAX_TEXT_TABLES = 20  # more files of one such suffix are about one clip each, and are not opened to find out
 _MANIFEST = re.compile(r"(cuts|supervisions|recordings).*\.jsonl(\.gz)?$")
 _DATASET_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_RESULTS_NAME = re.compile(r"(?i)(?<![a-z])(hyp|pred|result|output|submi|decoded)")
+_LABELS_NAME = re.compile(r"(?i)(?<![a-z])(label|ref|truth|groundtruth|gold|metadata|emotion)")
 
 
 @dataclass(frozen=True)
 class Part:
     layout: Layout
     files: tuple[str | Path, ...]  # long lists are strings, which take a quarter of the memory
+    transcripts: Mapping[str, str] = field(default_factory=dict)  # the text file of each recording
 
     @property
     def is_indexed(self) -> bool:
         """Whether a file of labels says which audio belongs to it."""
-        return self.layout in ("table", "kaldi", "vivos", "lhotse")
+        return self.layout in ("table", "emotions", "kaldi", "vivos", "lhotse")
+
+    @property
+    def rank(self) -> int:
+        """An index is read first, to claim its audio before that is seen as files without labels."""
+        return 1 if self.layout == "emotions" else 0 if self.is_indexed else 2
+
+
+class _Tree:
+    """The files in and below a folder."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.visited: set[Path] = set()
+
+    @cached_property
+    def files(self) -> list[str]:
+        return find_files(self.root)
+
+    @cached_property
+    def transcripts(self) -> dict[str, str]:
+        return pair_transcripts(self.files)
+
+    @cached_property
+    def paired(self) -> set[str]:
+        return set(self.transcripts.values())
+
+    def transcripts_of(self, audio: Sequence[str]) -> dict[str, str]:
+        return {file: self.transcripts[file] for file in audio if file in self.transcripts}
 
 
 def find_parts(path: str, role: Role | None) -> list[Part]:
     """Where a corpus comes in splits, only the split for `role`; with no role, all of them."""
     if _is_dataset_id(path):
-        return [Part("parquet", _download(path, role))]
+        return [Part("parquet", download_dataset(path, role))]
     root = Path(os.path.abspath(path))  # noqa: PTH100 (links keep their names)
     if not root.exists():
         raise TiengError(f"{path} does not exist")
-    parts = list(_folder_parts(root, role, set())) if root.is_dir() else [_file_part(root)]
-    if not parts:
-        raise TiengError(f"{path} holds no audio, label table, Parquet file or manifest; see docs/data.md")
-    # An index goes first, to claim its audio before that is seen as files without labels.
-    return sorted(parts, key=lambda part: not part.is_indexed)
+    if not root.is_dir():
+        return [_file_part(root)]
+    tree = _Tree(root)
+    if not (parts := list(_folder_parts(root, role, tree))):
+        held = f", only files such as {tree.files[0]}" if tree.files else ""
+        raise TiengError(
+            f"{path} holds no audio, label table, Parquet file or manifest{held}; see docs/data.md"
+        )
+    return sorted(parts, key=lambda part: part.rank)
 
 
 def read_part(part: Part, store: Path, elsewhere: Sequence[Path] = ()) -> Iterator[Entry]:
@@ -61,10 +101,8 @@ def read_part(part: Part, store: Path, elsewhere: Sequence[Path] = ()) -> Iterat
     first = Path(part.files[0])
     match part.layout:
         case "parquet":
-            from tieng.corpus.parquet import read_parquet  # Arrow is slow to import
-
-            return read_parquet(list(map(Path, part.files)), store)
-        case "table":
+            return _parquet().read_parquet(list(map(Path, part.files)), store)
+        case "table" | "emotions":
             return read_table(first, elsewhere)
         case "kaldi":
             return read_kaldi(first.parent)
@@ -72,67 +110,109 @@ def read_part(part: Part, store: Path, elsewhere: Sequence[Path] = ()) -> Iterat
             return read_vivos(first.parent)
         case "lhotse":
             return read_lhotse(first)
-    return read_folder(list(map(str, part.files)))
+    return read_folder(list(map(str, part.files)), part.transcripts)
+
+
+def unclaimed_files(path: str, parts: Sequence[Part]) -> list[str]:
+    """The files of a corpus folder that belong to no part of it, though a table may name some of them."""
+    if not (root := Path(os.path.abspath(path))).is_dir():  # noqa: PTH100
+        return []
+    known, own = (
+        {str(file) for part in some for file in chain(part.files, part.transcripts.values())}
+        for some in (find_parts(path, None), parts)
+    )
+    has_other_splits = known != own
+    return [
+        file
+        for file in find_files(root)
+        if file not in known and not (has_other_splits and has_audio_suffix(file))
+    ]
 
 
 def fingerprint(path: str | Path) -> str:
-    """A digest that changes when a corpus does, from names, sizes and times alone."""
+    """A digest that changes when a corpus does. It reads the tables and manifests, and none of the audio."""
     digest = hashlib.sha256()
     if _is_dataset_id(str(path)):
         return str(path)
+    if Path(path).is_fifo():  # it can be read only once, and may hold anything in the next run
+        return f"{path} in process {os.getpid()}"
     for part in find_parts(str(path), None):
-        audio = (entry.audio for entry in read_part(part, Path()) if entry.audio) if part.is_indexed else ()
-        for files in (part.files, audio):
-            for file in files:
-                digest.update(file_stamp(file).encode(errors="surrogateescape"))
+        for file in chain(part.files, part.transcripts.values(), _linked_audio(part)):
+            digest.update(file_stamp(file).encode(errors="surrogateescape"))
     return digest.hexdigest()
 
 
 def file_stamp(path: str | Path) -> str:
+    """Changes with any edit, since no program can set ctime back, and when a link leads to another file."""
     try:
         status = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
     except OSError:
         return f"{path} missing\n"
-    return f"{path} {status.st_size} {status.st_mtime_ns}\n"
+    return f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}\n"
+
+
+def _linked_audio(part: Part) -> Iterator[Path]:
+    if part.layout == "parquet":
+        return _parquet().linked_audio(list(map(Path, part.files)))
+    return (entry.audio for entry in (read_part(part, Path()) if part.is_indexed else ()) if entry.audio)
+
+
+def _parquet() -> Any:
+    try:
+        from tieng.corpus import parquet  # Arrow is slow to import
+    except ImportError:
+        raise TiengError("reading Parquet needs Arrow: pip install pyarrow") from None
+    return parquet
 
 
 def _file_part(path: Path) -> Part:
     if has_audio_suffix(path.name):
-        return Part("folder", (path, *filter(Path.is_file, [path.with_suffix(".txt")])))
+        texts = filter(Path.is_file, [path.with_suffix(".txt"), Path(f"{path}.txt")])
+        return Part("folder", (path,), pair_transcripts([str(path), *map(str, texts)]))
     if path.suffix.lower() == ".parquet":
         return Part("parquet", (path,))
     if path.name in KALDI_FILES and path.with_name("wav.scp").is_file():
         return Part("kaldi", tuple(path.with_name(name) for name in KALDI_FILES))
     if path.name == "prompts.txt" and path.with_name("waves").is_dir():
         return Part("vivos", (path,))
-    if path.name.endswith((".jsonl", ".jsonl.gz")):
+    if path.name.endswith((".jsonl", ".jsonl.gz")) and not is_label_table(path):
         labelled = sibling(path, "supervisions")
         return Part("lhotse", (labelled if labelled.is_file() else path, sibling(path, "recordings")))
+    if path.is_file() and next(stream_labels(path)).text is None:
+        return Part("emotions", (path,), _Tree(path.parent).transcripts)
     return Part("table", (path,))
 
 
-def _folder_parts(folder: Path, role: Role | None, visited: set[Path]) -> Iterator[Part]:
-    if folder.resolve() in visited:
+def _folder_parts(folder: Path, role: Role | None, tree: _Tree) -> Iterator[Part]:
+    if folder.resolve() in tree.visited:
         return
-    visited.add(folder.resolve())
+    tree.visited.add(folder.resolve())
     with os.scandir(folder) as listing:
         kinds = sorted((item.name, item.is_dir()) for item in listing if not item.name.startswith("."))
     names = [name for name, is_folder in kinds if not is_folder]
     if indexes := _indexes(folder, names):
-        yield from dict.fromkeys(_file_part(folder / name) for name in _pick_split(indexes, role, folder))
+        parts = (_file_part(folder / name) for name in pick_split(indexes, role, folder))
+        yield from {part.files: part for part in parts}.values()
     elif shards := [folder / name for name in names if name.lower().endswith(".parquet")]:
-        yield Part("parquet", tuple(_pick_split(shards, role, folder)))
-    elif tables := _tables(folder, names):
-        chosen = _pick_split(tables, role, folder)
-        yield from (Part("table", (folder / name,)) for name in chosen)
-        if chosen == tables and not (folder / "validated.tsv").is_file() and (audio := find_audio(folder)):
-            yield Part("unlisted", tuple(map(str, audio)))
+        yield Part("parquet", tuple(pick_split(shards, role, folder)))
+    elif chosen := _pick_tables(folder, tables := _tables(folder, names, tree), role):
+        labelled = [_file_part(folder / name) for name in chosen]
+        yield from labelled
+        if not _has_splits(tables, role) and not (folder / "validated.tsv").is_file():
+            audio = tuple(filter(has_audio_suffix, find_files(folder)))
+            # A table of text says which clips are to be used. One of emotions adds to the transcripts.
+            has_text = any(part.layout == "table" for part in labelled)
+            if audio:
+                yield Part("unlisted", audio, {} if has_text else tree.transcripts_of(audio))
     else:
-        if any(map(has_audio_suffix, names)):
-            paired = (name for name in names if has_audio_suffix(name) or name.lower().endswith(".txt"))
-            yield Part("folder", tuple(f"{folder}{os.sep}{name}" for name in paired))
-        for name in _pick_split([name for name, is_folder in kinds if is_folder], role, folder):
-            yield from _folder_parts(folder / name, role, visited)
+        files = [os.path.join(folder, name) for name in names]  # noqa: PTH118
+        if audio := tuple(filter(has_audio_suffix, files)):
+            texts = [file for file in files if file.lower().endswith(".txt")]
+            orphans = [file for file in texts if file not in tree.paired]
+            # Where none has a recording, the text files are notes and not transcripts.
+            yield Part("folder", (*audio, *orphans * (orphans != texts)), tree.transcripts_of(audio))
+        for name in pick_split([name for name, is_folder in kinds if is_folder], role, folder):
+            yield from _folder_parts(folder / name, role, tree)
 
 
 def _indexes(folder: Path, names: list[str]) -> list[str]:
@@ -145,21 +225,54 @@ def _indexes(folder: Path, names: list[str]) -> list[str]:
     return [name for name in manifests if "cuts" in name] or manifests
 
 
-def _tables(folder: Path, names: list[str]) -> list[str]:
+def _tables(folder: Path, names: list[str], tree: _Tree) -> list[str]:
     if (folder / "clips").is_dir() and {"validated.tsv", "invalidated.tsv", "clip_durations.tsv"} & set(
         names
     ):
         # Common Voice: its other tables hold rejected clips, or repeat those of the splits.
         splits = [name for name in names if name in {"train.tsv", "dev.tsv", "test.tsv"}]
         return splits or [name for name in names if name == "validated.tsv"]
-    keys = {utterance_key(name) for name in names if has_audio_suffix(name)}
-    found = [name for name in names if name.lower().endswith(TABLE_SUFFIXES)]
-    texts = [name for name in found if name.lower().endswith(".txt")]
-    if len(texts) > MAX_TEXT_TABLES or any(base_name(name[:-4]) in keys for name in texts):
-        texts = []
     # A README in another encoding is no reason to stop, but a spreadsheet in one is.
-    sheets = [name for name in found if not name.lower().endswith(".txt") and is_label_table(folder / name)]
-    return sheets or [name for name in texts if _is_text_table(folder / name)]
+    tables = [
+        name for name in names if name.lower().endswith(SHEET_SUFFIXES) and is_label_table(folder / name)
+    ]
+    for suffix in TEXT_SUFFIXES:
+        texts = [name for name in names if name.lower().endswith(suffix)]
+        texts = [name for name in texts if f"{folder}{os.sep}{name}" not in tree.paired]
+        if len(texts) <= MAX_TEXT_TABLES:
+            tables += [name for name in texts if _is_text_table(folder / name)]
+    return tables
+
+
+def _has_splits(tables: list[str], role: Role | None) -> bool:
+    return role is not None and len({split_of(name) for name in tables} - {None}) > 1
+
+
+def _pick_tables(folder: Path, tables: list[str], role: Role | None) -> list[str]:
+    """Those for the role. A hypothesis that was saved beside the audio is never scored against itself."""
+    published = [name for name in tables if _has_splits(tables, role) and split_of(name)]
+    tables = pick_split(tables, role, folder)
+    doubtful = [
+        name
+        for name in tables
+        if _RESULTS_NAME.search(name)
+        or (name not in published and not _LABELS_NAME.search(name) and has_form_of_results(folder / name))
+    ]
+    others = [name for name in tables if name not in doubtful]
+    if role is None or not doubtful:
+        return tables
+    if role in ("train", "emotion"):  # only where it would take the place of the real transcripts
+        rivals = [name for name in others if _file_part(folder / name).layout == "table"]
+        if not rivals and not _Tree(folder).transcripts:
+            return tables
+    if published and not others:
+        raise TiengError(
+            f"{folder / doubtful[0]} may be a recogniser's output; if it holds labels, give its own path"
+        )
+    for name in doubtful:
+        message = "%s may be a recogniser's output, so it is not used; if it holds labels, give its own path"
+        log.warning(message, folder / name)
+    return others
 
 
 def _is_text_table(path: Path) -> bool:
@@ -169,46 +282,7 @@ def _is_text_table(path: Path) -> bool:
         return False
 
 
-def _split_of(name: str | Path) -> str | None:
-    words = re.findall("[a-z]+", (name.name if isinstance(name, Path) else name).lower())
-    return next((SPLITS[word] for word in reversed(words) if word in SPLITS), None)
-
-
-def _pick_split[Named: (str, Path)](names: list[Named], role: Role | None, where: object) -> list[Named]:
-    """Keeps a corpus's test split out of training, and the other way round."""
-    splits = {_split_of(name) for name in names} - {None}
-    if role is None or len(splits) < 2:
-        return names
-    wanted = "train" if role == "emotion" else role
-    if wanted not in splits:
-        raise TiengError(f"{where} has several splits and none is called {wanted}; give the path of one")
-    return [
-        name for name in names if _split_of(name) == wanted or (wanted == "train" and not _split_of(name))
-    ]
-
-
 def _is_dataset_id(path: str) -> bool:
     local = Path(path)
-    is_file = has_audio_suffix(path) or local.suffix in (*TABLE_SUFFIXES, ".parquet", ".jsonl", ".gz")
+    is_file = has_audio_suffix(path) or local.suffix in (*SHEET_SUFFIXES, *TEXT_SUFFIXES, ".parquet", ".gz")
     return bool(_DATASET_ID.fullmatch(path)) and not is_file and not local.parent.exists()
-
-
-def _download(dataset: str, role: Role | None) -> tuple[Path, ...]:
-    import huggingface_hub as hub
-
-    try:
-        files = [
-            name for name in hub.list_repo_files(dataset, repo_type="dataset") if name.endswith(".parquet")
-        ]
-        chosen = _pick_split(sorted(files), role, dataset)
-        shards = tuple(Path(hub.hf_hub_download(dataset, name, repo_type="dataset")) for name in chosen)
-    except TiengError:
-        raise
-    except Exception as error:  # noqa: BLE001 (the hub's network errors change with its HTTP library)
-        cause = str(error).strip().partition("\n")[0]
-        raise TiengError(
-            f"{dataset} is neither a path nor a Hugging Face dataset within reach ({cause})"
-        ) from None
-    if not shards:
-        raise TiengError(f"the dataset {dataset} has no Parquet files; download it and give its folder")
-    return shards

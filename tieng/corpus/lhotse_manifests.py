@@ -1,6 +1,5 @@
 """Other people's Lhotse manifests: cuts, or recordings with supervisions. They are read as plain JSON."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from tieng.audio.names import base_name, utterance_key
 from tieng.corpus.entry import NO_AUDIO, Entry
 from tieng.corpus.table import AudioFinder
 from tieng.errors import TiengError
+from tieng.formats.tables import json_rows
 from tieng.text.lines import read_lines
 
 type Record = dict[str, Any]
@@ -17,12 +17,7 @@ WHOLE_TOLERANCE_SECONDS = 0.02
 
 
 def read_records(path: Path) -> Iterator[Record]:
-    for number, line in enumerate(read_lines(path), 1):
-        try:
-            if line.strip():
-                yield json.loads(line)
-        except json.JSONDecodeError as error:
-            raise TiengError(f"{path}, line {number}: not JSON ({error.msg})") from None
+    return (record for _, record in json_rows(read_lines(path, prose=False), path))
 
 
 def read_lhotse(manifest: Path) -> Iterator[Entry]:

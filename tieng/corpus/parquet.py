@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,14 @@ def read_parquet(shards: Sequence[Path], store: Path) -> Iterator[Entry]:
             audio.parent.mkdir(parents=True, exist_ok=True)
             audio.write_bytes(content)
             yield replace(entry, name=name, audio=audio)
+
+
+def linked_audio(shards: Sequence[Path]) -> Iterator[Path]:
+    """The files that shards name, as far as their rows hold no audio of their own."""
+    for shard in shards:
+        finder = AudioFinder(shard.parent)
+        for entry, _ in takewhile(lambda row: not row[1], _rows(shard)):
+            yield from filter(None, finder.find(entry.name)[:1])
 
 
 def _rows(shard: Path) -> Iterator[tuple[Entry, bytes | None]]:

@@ -3,25 +3,31 @@
 import logging
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from tieng.atomic import write_json
 from tieng.audio.names import has_audio_suffix, utterance_key
 from tieng.corpus.check import check_entries
 from tieng.corpus.entry import Entry
-from tieng.corpus.layouts import Part, Role, find_parts, read_part
+from tieng.corpus.folder import with_transcript
+from tieng.corpus.layouts import Part, find_parts, read_part, unclaimed_files
 from tieng.corpus.manifest import LEFT_OUT, UNREADABLE, Utterance, cut_record, stored_path, write_cuts
+from tieng.corpus.roles import Role
 from tieng.corpus.samples import into_shards
 from tieng.corpus.summary import Loss, SetSummary, describe_losses, refuse_heavy_loss, summarise
 from tieng.errors import TiengError
 from tieng.executor import Executor
 from tieng.formats.emotions import EMOTIONS, check_emotion_names, emotion_key, load_emotion_names
 from tieng.formats.labels import Label
+from tieng.text.normalize import normalize
 
 log = logging.getLogger(__name__)
 SHARD_ENTRIES = 250
+KINDS_SHOWN = 5
 
 
 def prepare_set(
@@ -69,13 +75,21 @@ class _Intake:
         self.set_aside: list[Loss] = []  # left out by design, so no sign of a broken corpus
         self.unreadable: list[Label] = []
         self._keys: set[str] = set()
-        self._stretches: set[int] = set()  # hashes, to keep memory small
+        # Hashes keep memory small: of each file, and of each stretch with its part and its text.
+        self._files: set[int] = set()
+        self._stretches: dict[int, tuple[Part, int | None]] = {}
+        self._transcripts: dict[str, str] = {}
+        self._emotions: dict[Path | None, Entry] = {}
 
     def take(self, paths: list[str], max_seconds: float) -> Iterator[Utterance]:
         corpora = {path: find_parts(path, self.role) for path in paths}
         folders = [Path(path).absolute() for path in paths if Path(path).is_dir()]
         # Tables go first: they may name audio in a folder that was given as another path.
-        ordered = sorted(corpora.items(), key=lambda corpus: not corpus[1][0].is_indexed)
+        ordered = sorted(corpora.items(), key=lambda corpus: corpus[1][0].rank)
+        for part in chain.from_iterable(corpora.values()):
+            self._transcripts.update(part.transcripts)
+            for entry in read_part(part, Path(), folders) if part.layout == "emotions" else ():
+                self._emotions.setdefault(entry.audio, entry)
         for number, (path, parts) in enumerate(ordered):
             entries = self._entries(path, parts, self.output / "audio" / str(number), folders)
             shards = ((shard, self.role, max_seconds) for shard in into_shards(entries, SHARD_ENTRIES))
@@ -89,29 +103,66 @@ class _Intake:
                     else:
                         kept += 1
                         yield outcome
+            self._tell_unread(path, parts)
             refuse_heavy_loss(path, kept, self.losses[lost_before:])
 
     def _entries(self, path: str, parts: list[Part], store: Path, folders: list[Path]) -> Iterator[Entry]:
         unknown = set()
         for number, part in enumerate(parts):
             for entry in read_part(part, store / str(number), folders):
+                entry = self._joined(entry) if part.is_indexed else entry
                 if entry.emotion and emotion_key(entry.emotion) not in self.emotion_names:
                     unknown.add(entry.emotion)
                 elif not unknown and (admitted := self._admit(entry, part)):
                     yield admitted
         check_emotion_names(unknown, self.emotion_names, path)
 
+    def _joined(self, entry: Entry) -> Entry:
+        """With the text of its transcript file, and the labels from a table of emotions."""
+        if entry.audio and (row := self._emotions.get(entry.audio)):
+            added = {
+                name: getattr(entry, name) or getattr(row, name) for name in ("emotion", "speaker", "source")
+            }
+            entry = replace(entry, **added)
+        return with_transcript(entry, self._transcripts)
+
+    def _tell_unread(self, path: str, parts: list[Part]) -> None:
+        if files := [Path(file) for file in unclaimed_files(path, parts) if hash(file) not in self._files]:
+            kinds = Counter(file.suffix.lower() or "with no suffix" for file in files).most_common()
+            listed = ", ".join(f"{count} {kind}" for kind, count in kinds[:KINDS_SHOWN])
+            example = next(file for file in files if file.suffix.lower() in (kinds[0][0], ""))
+            message = (
+                "%s: %d files are not recognised as part of the corpus, and were not read (%s), such as %s"
+            )
+            log.warning(message, path, len(files), listed, example)
+
+    def _is_repeat(self, entry: Entry, part: Part) -> bool:
+        stretch = hash((str(entry.audio), entry.span, entry.channel))
+        is_scored = self.role in ("dev", "test")
+        text = hash(normalize(entry.text) if is_scored else entry.text) if entry.text else None
+        if stretch not in self._stretches:
+            self._stretches[stretch] = part, text
+            self._files.add(hash(str(entry.audio)))
+            return False
+        first_part, first_text = self._stretches[stretch]
+        differs = text is not None and text != first_text
+        if is_scored and differs and first_text is not None and first_part is not part:
+            sources = (one.transcripts.get(str(entry.audio), one.files[0]) for one in (first_part, part))
+            raise TiengError(
+                f"{entry.name} has different transcripts in {' and '.join(map(str, sources))}; "
+                "give the path of the reference, or move the other out of the folder"
+            )
+        if differs or (first_part is part and (entry.text is not None or entry.emotion)):
+            self.set_aside.append((entry.name, "duplicate id: an earlier row names the same audio"))
+        return True
+
     def _admit(self, entry: Entry, part: Part) -> Entry | None:
         """The entry with its emotion class and a name of its own, unless it is one too many."""
-        stretch = hash((str(entry.audio), entry.span, entry.channel))
-        if entry.audio and stretch in self._stretches:
-            if entry.text is not None or entry.emotion:
-                self.set_aside.append((entry.name, "duplicate id: an earlier row names the same audio"))
+        if entry.audio and self._is_repeat(entry, part):
             return None
-        self._stretches.add(stretch)
         emotion = self.emotion_names.get(emotion_key(entry.emotion)) if entry.emotion else None
         if self.role != "test":
-            if part.layout == "unlisted":
+            if part.layout == "unlisted" and entry.text is None:
                 self.set_aside.append((entry.name, "no labels: the table does not name this file"))
                 return None
             if emotion and emotion not in EMOTIONS and (self.role == "emotion" or not entry.text):

@@ -55,7 +55,7 @@ def write_left_out(folder: Path, losses: Sequence[Loss]) -> dict[str, int]:
 
 def read_left_out(folder: Path) -> list[Loss]:
     path = folder / LEFT_OUT
-    return [(name, reason) for _, (name, reason) in split_rows(read_lines(path), "\t", path)][1:]
+    return [(name, reason) for _, (name, reason) in split_rows(read_lines(path, prose=False), "\t", path)][1:]
 
 
 def describe_losses(losses: Sequence[Loss]) -> str:

@@ -31,6 +31,9 @@ class AudioFinder:
         # Folders in the written path tell files of one name apart, and so does the table's own name.
         for folder in (*reversed(written.split("/")[:-1]), self.hint):
             found = [path for path in found if f"/{folder}/" in unicodedata.normalize("NFC", path)] or found
+        if not found and "/" in written:  # the path may start from a folder above, or from the working one
+            bases = (*self.folders[0].parents, Path.cwd())
+            found = [os.path.normpath(base / written) for base in bases if os.path.isfile(base / written)][:1]  # noqa: PTH113
         if len(found) > 1:
             return None, f"ambiguous name: it fits {found[0]} and {found[1]}; give its folder in the table"
         return (Path(found[0]), None) if found else (None, NO_AUDIO)
@@ -44,8 +47,12 @@ class AudioFinder:
 
 
 def read_table(table: Path, elsewhere: Sequence[Path] = ()) -> Iterator[Entry]:
-    finder = AudioFinder(table.parent, elsewhere, hint=table.stem)
+    finder = AudioFinder(Path.cwd() if table.is_fifo() else table.parent, elsewhere, hint=table.stem)
     for label in stream_labels(table):
         audio, fault = finder.find(label.name)
         name = base_name(audio.name if audio else label.name)
-        yield Entry(name, audio, label.text, label.emotion, label.speaker, label.source, fault=fault)
+        if label.span and label.span[0]:
+            name = f"{utterance_key(name)}_{label.span[0] * 1000:08.0f}"
+        yield Entry(
+            name, audio, label.text, label.emotion, label.speaker, label.source, label.span, fault=fault
+        )

@@ -1,16 +1,17 @@
-"""The one reader of label tables, submission files and `name<TAB>text` output."""
+"""The one reader of label tables, NeMo manifests, submission files and `name<TAB>text` output."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
 from tieng.audio.names import AUDIO_SUFFIXES, has_audio_suffix
 from tieng.errors import TiengError
 from tieng.formats.emotions import emotion_key, load_emotion_names
-from tieng.formats.tables import Row, split_rows
-from tieng.text.lines import read_lines
+from tieng.formats.tables import Row, json_rows, split_rows
+from tieng.text.lines import encoding_fault, read_lines
 
 # Headings in lower case, without spaces or marks. Of several name or speaker columns, the earliest here wins.
 HEADINGS = {
@@ -25,6 +26,7 @@ DELIMITERS = "\t,;|"
 HEAD_LINES = 30  # how far down a header is looked for
 SAMPLE_ROWS = 200  # how many rows tell what an unfamiliar column holds
 _AUDIO_NAME = "(?i:" + "|".join(re.escape(suffix) for suffix in sorted(AUDIO_SUFFIXES)) + ")"
+_AUDIO_KEY = re.compile(r'\s*\{.*"(audio_filepath|audio_path|file_name|path)"\s*:')
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,17 +39,26 @@ class Label:
     speaker: str | None = None
     source: str | None = None
     line: int = 0
+    span: tuple[float, float | None] | None = None  # a segment's start and end in seconds
 
 
-def read_labels(path: Path) -> list[Label]:
-    """Every row in the file's order, repeated names included."""
-    return list(stream_labels(path))
+def read_labels(path: Path, lines: Iterable[str] | None = None) -> list[Label]:
+    """Every row in the file's order, repeated names included. `lines` are those of a file already open."""
+    return list(stream_labels(path, lines))
 
 
-def stream_labels(path: Path) -> Iterator[Label]:
-    head = list(islice(read_lines(path), HEAD_LINES))
-    header = _find_header(head)
-    labels = _read_table(path, *header) if header else _read_headerless(path, head)
+def stream_labels(path: Path, lines: Iterable[str] | None = None) -> Iterator[Label]:
+    rest = read_lines(path, prose=False) if lines is None else iter(lines)
+    head = list(islice(rest, HEAD_LINES))
+    lines = chain(head, rest)
+    if re.match(r'\s*\{\s*"', "".join(head)):
+        labels = _read_json(path, lines)
+    elif header := _find_header(head):
+        labels = _read_table(path, lines, *header)
+    elif _is_ljspeech(head):
+        labels = _read_ljspeech(path, lines)
+    else:
+        labels = _read_headerless(path, lines, head)
     first = next(labels, None)
     if first is None:
         raise TiengError(f"{path} has no rows of labels")
@@ -56,9 +67,27 @@ def stream_labels(path: Path) -> Iterator[Label]:
 
 def is_label_table(path: Path) -> bool:
     """Whether a file that lies in a corpus folder is about its audio, unlike a README or a speaker list."""
-    head = list(islice(read_lines(path), HEAD_LINES))
+    head = _head(path)
+    if ".json" in path.name.lower():
+        return bool(_AUDIO_KEY.match(next(filter(str.strip, head), "")))
     rows = (re.search(f'{_AUDIO_NAME}"? *[{DELIMITERS}]', line) or _is_submission_row(line) for line in head)
-    return _find_header(head) is not None or any(rows)
+    # A list of speakers has bars too, so rows without an audio extension need LJSpeech's file name.
+    return bool(_find_header(head)) or any(rows) or ("metadata" in path.name.lower() and _is_ljspeech(head))
+
+
+def has_form_of_results(path: Path) -> bool:
+    """Whether `tieng transcribe` could have written it: no header, bare file names and plain lower case."""
+    rows = [line.split("\t") for line in _head(path) if line.strip()]
+    return bool(rows) and all(
+        has_audio_suffix(name)
+        and "/" not in name
+        and not any(c != c.lower() or re.search("[.,?!]", c) for c in cells)
+        for name, *cells in rows
+    )
+
+
+def _head(path: Path) -> list[str]:
+    return list(islice(read_lines(path, prose=False), HEAD_LINES))
 
 
 def find_columns(
@@ -117,8 +146,8 @@ def _find_header(head: list[str]) -> tuple[int, str] | None:
     return None
 
 
-def _read_table(path: Path, header_line: int, delimiter: str) -> Iterator[Label]:
-    below_title = (line if number >= header_line else "" for number, line in enumerate(read_lines(path), 1))
+def _read_table(path: Path, lines: Iterable[str], header_line: int, delimiter: str) -> Iterator[Label]:
+    below_title = (line if number >= header_line else "" for number, line in enumerate(lines, 1))
     rows = split_rows(below_title, delimiter, path)
     _, headings = next(rows)
     first_rows = list(islice(rows, SAMPLE_ROWS))
@@ -138,10 +167,10 @@ def _is_submission_row(line: str) -> bool:
     return emotion_key([*line.split("\t"), ""][1]) in load_emotion_names()
 
 
-def _read_headerless(path: Path, head: list[str]) -> Iterator[Label]:
+def _read_headerless(path: Path, lines: Iterable[str], head: list[str]) -> Iterator[Label]:
     """`name, emotion, text`, `name, text` or `name, emotion`."""
     after_name = re.search(f'{_AUDIO_NAME}"? *([{DELIMITERS}])', "\n".join(head))
-    rows = list(split_rows(read_lines(path), after_name[1] if after_name else "\t", path))
+    rows = list(split_rows(lines, after_name[1] if after_name else "\t", path))
     named = next((index for index, (_, cells) in enumerate(rows) if has_audio_suffix(cells[0])), None)
     if named is not None and named < HEAD_LINES and all(not any(cells[1:]) for _, cells in rows[:named]):
         rows = rows[named:]  # what stood above was a title
@@ -159,6 +188,57 @@ def _read_headerless(path: Path, head: list[str]) -> Iterator[Label]:
     else:
         columns = {"name": 0, "emotion" if emotional else "text": 1}
     return _labels(iter(rows), columns, len(columns), path)
+
+
+def _is_ljspeech(head: list[str]) -> bool:
+    """Rows of a name, a bar and text. A table in Markdown has a bar before the name."""
+    rows = [line for line in head if line.strip()]
+    return bool(rows) and all(re.match(r"[^\t,;|]+\|[^\t]*$", line.rstrip()) for line in rows)
+
+
+def _read_ljspeech(path: Path, lines: Iterable[str]) -> Iterator[Label]:
+    """`name|text`, or with a third cell: the text as spoken, an emotion or a speaker."""
+    rows = [(line, [*cells, "", ""]) for line, cells in split_rows(lines, "|", path, quoted=False)]
+    columns, known = {"name": 0}, load_emotion_names()
+    filled = {index: [cells[index] for _, cells in rows if cells[index]] for index in (1, 2)}
+    for index, cells in list(filled.items()):
+        if 2 * sum(emotion_key(cell) in known for cell in cells) > len(cells):
+            columns["emotion"] = index
+        if not cells or columns.get("emotion") == index:
+            del filled[index]
+    marked = [index for index, cells in filled.items() if not all(map(str.isascii, cells))]
+    texts = [index for index in marked if _holds_sentences(filled[index])] or marked or list(filled)
+    if texts:
+        columns["text"] = texts[-1]
+    if len(texts) == 2:
+        for _, cells in rows:
+            cells[2] = cells[2] or cells[1]
+    if others := [index for index in filled if index not in texts]:
+        columns["speaker"] = others[0]
+    return _labels(iter(rows), columns, 3, path)
+
+
+def _read_json(path: Path, lines: Iterable[str]) -> Iterator[Label]:
+    """The keys are headings. As in NeMo, `offset` makes the row a segment that lasts for `duration`."""
+
+    def cell(record: dict, key: str) -> str:
+        return "" if record.get(key) is None else unicodedata.normalize("NFC", str(record[key]).strip())
+
+    records = json_rows(lines, path)
+    first = list(islice(records, SAMPLE_ROWS))
+    keys = list(dict.fromkeys(key for _, record in first for key in record if key != "pred_text"))
+    columns = find_columns(keys, lambda index: [cell(record, keys[index]) for _, record in first], str(path))
+    if "name" not in columns:
+        raise TiengError(f"{path}: no key names the audio; call that key 'audio_filepath'")
+    for line, record in chain(first, records):
+        (label,) = _labels(iter([(line, [cell(record, key) for key in keys])]), columns, len(keys), path)
+        if offset := cell(record, "offset"):
+            try:
+                end = float(offset) + float(record["duration"]) if record.get("duration") else None
+                label = replace(label, span=(float(offset), end))
+            except (TypeError, ValueError):
+                raise TiengError(f"{path}, line {line}: offset and duration must be seconds") from None
+        yield label
 
 
 def _looks_like_header(cells: list[str]) -> bool:
@@ -180,6 +260,8 @@ def _labels(rows: Iterator[Row], columns: dict[str, int], width: int, path: Path
         if " " in cells[name] and spaced.search(cells[name]) and not has_audio_suffix(cells[name]):
             raise TiengError(f"{path}, line {line}: a space follows the file name where a separator should")
         written = cells[text] if text < width else None
+        if fault := encoding_fault(written or ""):
+            raise TiengError(f"{path}, line {line}: {fault}")
         yield Label(
             cells[name], written, cells[emotion] or None, cells[speaker] or None, cells[source] or None, line
         )

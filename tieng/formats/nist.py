@@ -3,13 +3,13 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from tieng.audio.names import utterance_key
 from tieng.errors import TiengError
-from tieng.text.lines import OPENERS, read_lines
+from tieng.text.lines import OPENERS, encoding_fault, read_lines
 
 # CTM has no line for a file without words. This comment tells such a file from a forgotten one.
 NO_WORDS = ";; no words: "
@@ -47,23 +47,22 @@ def ctm_id(name: str) -> str:
     return NOT_IN_ID.sub("_", re.sub("[\u0300-\u036f]", "", letters)) or "_"
 
 
-def nist_format(path: Path) -> str | None:
-    """Either "ctm" or "stm", by the suffix or else by the first line; None for any other file."""
+def nist_format(path: Path, lines: Iterable[str]) -> str | None:
+    """Either "ctm" or "stm", by the suffix or else by the first of its lines; None for any other file."""
     plain = path.with_suffix("") if path.suffix.lower() in OPENERS else path
     if (suffix := plain.suffix.lower()[1:]) in _FIRST_LINES:
         return suffix
-    if path.is_file():  # a pipe cannot be read twice
-        for line in read_lines(path):
-            format = next((format for format, start in _FIRST_LINES.items() if start.match(line)), None)
-            if format or not _is_comment(line):
-                return format
+    for line in lines:
+        format = next((format for format, start in _FIRST_LINES.items() if start.match(line)), None)
+        if format or not _is_comment(line):
+            return format
     return None
 
 
-def read_ctm(path: Path) -> dict[str, list[TimedWord]]:
-    """Each file's words, by channel and then by time, whatever order the lines came in."""
+def read_ctm(path: Path, lines: Iterable[str] | None = None) -> dict[str, list[TimedWord]]:
+    """Each file's words, by channel and then by time. `lines` are those of a file that is already open."""
     files: dict[str, list[TimedWord]] = {}
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in _numbered(path, lines):
         if line.startswith(NO_WORDS):
             files.setdefault(line.removeprefix(NO_WORDS).strip(), [])
         elif not _is_comment(line):
@@ -84,10 +83,10 @@ def read_ctm(path: Path) -> dict[str, list[TimedWord]]:
     return files
 
 
-def read_stm(path: Path) -> dict[str, list[TimedText]]:
+def read_stm(path: Path, lines: Iterable[str] | None = None) -> dict[str, list[TimedText]]:
     """Each file's segments, by channel and then by time."""
     files: dict[str, list[TimedText]] = {}
-    for number, fields in _stm_lines(path):
+    for number, fields in _stm_lines(path, lines):
         file, channel, speaker, begin, finish, *words = fields
         start, end = _seconds(begin, path, number), _seconds(finish, path, number)
         if end < start:
@@ -104,9 +103,16 @@ def read_stm(path: Path) -> dict[str, list[TimedText]]:
     return files
 
 
-def _stm_lines(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _numbered(path: Path, lines: Iterable[str] | None) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(read_lines(path, prose=False) if lines is None else lines, 1):
+        if fault := encoding_fault(line):
+            raise TiengError(f"{path}:{number}: {fault}")
+        yield number, line
+
+
+def _stm_lines(path: Path, lines: Iterable[str] | None) -> Iterator[tuple[int, list[str]]]:
     seen: dict[tuple[str, ...], int] = {}
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in _numbered(path, lines):
         if _is_comment(line):
             continue
         fields = line.split()

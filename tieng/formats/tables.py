@@ -1,10 +1,12 @@
-"""The rows of a TSV or CSV file, with every cell kept as text."""
+"""The rows of a TSV or CSV file, with every cell kept as text, and the records of a JSON-lines file."""
 
 import csv
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from tieng.errors import TiengError
 
@@ -12,13 +14,30 @@ type Row = tuple[int, list[str]]  # the line number, and the cells
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
-def split_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row]:
+def split_rows(lines: Iterable[str], delimiter: str, path: Path, *, quoted: bool = True) -> Iterator[Row]:
     """The rows that hold anything, in NFC and without stray spaces."""
-    rows = _tab_rows(lines) if delimiter == "\t" else _csv_rows(lines, delimiter, path)
+    if quoted:
+        rows = _tab_rows(lines) if delimiter == "\t" else _csv_rows(lines, delimiter, path)
+    else:
+        rows = ((number, _unquote(line.split(delimiter))) for number, line in enumerate(lines, 1))
     for number, raw in rows:
         cells = [unicodedata.normalize("NFC", cell.replace("\xa0", " ").strip()) for cell in raw]
         if any(cells) and not cells[0].startswith("```"):  # the fence around a table pasted from a chat
             yield number, cells
+
+
+def json_rows(lines: Iterable[str], path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and its object."""
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except json.JSONDecodeError as error:
+            raise TiengError(f"{path}, line {number}: not JSON, one object a line ({error.msg})") from None
+        if not isinstance(record, dict):
+            raise TiengError(f"{path}, line {number}: not JSON with one object a line")
+        yield number, record
 
 
 def _csv_rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row]:

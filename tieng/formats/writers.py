@@ -87,7 +87,7 @@ def write_jsonl(transcripts: Iterable[Transcript], stream: TextIO) -> None:
 
 def read_jsonl(path: Path) -> Iterator[Transcript]:
     """What `write_jsonl` wrote."""
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, prose=False), 1):
         if not line.strip():
             continue
         try:

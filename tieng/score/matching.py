@@ -12,6 +12,7 @@ from tieng.errors import TiengError
 from tieng.formats.emotions import check_emotion_names, load_emotion_names, map_emotion
 from tieng.formats.labels import Label, read_labels
 from tieng.formats.nist import TimedText, TimedWord, ctm_id, nist_format, read_ctm, read_stm
+from tieng.text.lines import read_lines
 
 NAMES_SHOWN = 5
 
@@ -35,25 +36,41 @@ def some(names: Sequence[str]) -> str:
     return ", ".join(name[:80] for name in names[:NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
-def match(reference: Path, hypothesis: Path, emotion_names: Mapping[str, str] | None = None) -> Matched:
-    said_format, heard_format = nist_format(reference), nist_format(hypothesis)
+@dataclass(frozen=True)
+class ScoredFile:
+    """A reference or a hypothesis. It is read once, since it may be a pipe."""
+
+    path: Path
+    lines: list[str]
+
+    @classmethod
+    def read(cls, path: Path) -> "ScoredFile":
+        return cls(path, list(read_lines(path, prose=False)))
+
+
+def match(said: ScoredFile, heard: ScoredFile, emotion_names: Mapping[str, str] | None = None) -> Matched:
+    reference, hypothesis = said.path, heard.path
+    said_format, heard_format = nist_format(reference, said.lines), nist_format(hypothesis, heard.lines)
     if said_format == "ctm" or heard_format == "stm":
         raise TiengError(
             f"{reference if said_format == 'ctm' else hypothesis} is in the wrong place: the reference comes "
             "first and may be STM, the hypothesis comes second and may be CTM"
         )
     if said_format and heard_format:
-        return _match_segments(reference, hypothesis)
+        return _match_segments(
+            read_stm(reference, said.lines), read_ctm(hypothesis, heard.lines), reference, hypothesis
+        )
     notes = []
     if said_format:
-        labels = [_whole_recording(reference, *file) for file in read_stm(reference).items()]
+        labels = [_whole_recording(reference, *file) for file in read_stm(reference, said.lines).items()]
         notes.append("the hypothesis has no times, so each recording of the STM is scored in one piece")
     else:
-        labels = read_labels(reference)
+        labels = read_labels(reference, said.lines)
     if heard_format:
-        answers = [Label(file, _in_time_order(words)) for file, words in read_ctm(hypothesis).items()]
+        files = read_ctm(hypothesis, heard.lines)
+        answers = [Label(file, _in_time_order(words)) for file, words in files.items()]
     else:
-        answers = read_labels(hypothesis)
+        answers = read_labels(hypothesis, heard.lines)
     places = _pair(labels, answers, reference, hypothesis, nist=bool(said_format or heard_format))
     names = emotion_names or load_emotion_names()
     texts, emotions = [answer.text for answer in answers], _emotions(answers, names, hypothesis)
@@ -121,8 +138,9 @@ def _refuse_extra(names: Collection[str], reference: Path, hypothesis: Path) -> 
         )
 
 
-def _match_segments(reference: Path, hypothesis: Path) -> Matched:
-    said, heard = read_stm(reference), read_ctm(hypothesis)
+def _match_segments(
+    said: dict[str, list[TimedText]], heard: dict[str, list[TimedWord]], reference: Path, hypothesis: Path
+) -> Matched:
     places = _pair(list(map(Label, said)), list(map(Label, heard)), reference, hypothesis, nist=True)
     answers = list(heard.values())
     labels, spans, missing = [], [], []

@@ -4,7 +4,7 @@ import gc
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from tieng.errors import TiengError
 from tieng.formats.emotions import EMOTIONS
 from tieng.score.align import Alignment, Texts, align, align_texts
 from tieng.score.confusions import commonest_errors, substitutions_by_part
-from tieng.score.matching import Matched, match, some
+from tieng.score.matching import Matched, ScoredFile, match, some
 from tieng.score.significance import CONFIDENCE, interval, paired_p_value, resampled_sums
 from tieng.text.clean import plain_words
 from tieng.text.syllable import fold_spelling, restyle
@@ -147,7 +147,19 @@ def score_files(
     emotion_names: Mapping[str, str] | None = None,
 ) -> Scores:
     """Score a hypothesis, and compare it with a second one if given."""
-    matched = match(reference, hypothesis, emotion_names)
+    said = ScoredFile.read(reference)
+    scores = _score(match(said, ScoredFile.read(hypothesis), emotion_names), reference, hypothesis)
+    if not second:
+        return scores
+    rival = _score(match(said, ScoredFile.read(second), emotion_names), reference, second)
+    if rival.matched.spans != scores.matched.spans:
+        raise TiengError(
+            f"to compare {hypothesis} with {second} against an STM, both must be CTM, or neither"
+        )
+    return replace(scores, rival=rival)
+
+
+def _score(matched: Matched, reference: Path, hypothesis: Path) -> Scores:
     notes = list(matched.notes)
     if matched.missing:
         notes.append(
@@ -168,12 +180,7 @@ def score_files(
     tallies = np.stack([*speech, *_emotion_tallies(matched, notes)], axis=1)
     if not tallies[:, [SYLLABLES, NEUTRAL, NEGATIVE]].any():
         raise TiengError(f"{reference} and {hypothesis} leave nothing to score: {'; '.join(notes)}")
-    rival = score_files(reference, second, emotion_names=emotion_names) if second else None
-    if rival and rival.matched.spans != matched.spans:
-        raise TiengError(
-            f"to compare {hypothesis} with {second} against an STM, both must be CTM, or neither"
-        )
-    return Scores(reference, hypothesis, matched, alignment, tallies, notes, rival)
+    return Scores(reference, hypothesis, matched, alignment, tallies, notes, None)
 
 
 def _align_transcripts(matched: Matched, notes: list[str]) -> Alignment:

@@ -6,7 +6,7 @@ import unicodedata
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from io import TextIOWrapper
+from io import BytesIO, TextIOWrapper
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -17,11 +17,12 @@ from tieng.formats.nist import NO_WORDS, NOT_IN_ID, ctm_id, nist_format
 from tieng.formats.writers import check_names, one_line
 from tieng.score.matching import NAMES_SHOWN, some
 from tieng.text.clean import plain_words
-from tieng.text.lines import stream_lines
+from tieng.text.lines import encoding_fault, stream_lines
 
 MAX_MEMBERS = 1000
 MAX_ARCHIVE_BYTES = 1 << 30  # unpacked; a run on 100 hours of speech takes about 50 MB
 PRIMARY, CONTRASTIVE = "PRIMARY", "CONTRASTIVE"
+HEAD_BYTES = 1 << 16  # enough to tell the format
 GZIP_MAGIC = b"\x1f\x8b"
 TOKEN_TYPES = ("lex", "frag", "fp", "un-lex", "for-lex", "non-lex", "misc", "noscore")
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
@@ -82,16 +83,20 @@ def validate(path: Path, audio: Path | None = None, *, names: Collection[str] | 
     if audio is not None:
         names = _audio_names(audio)
     result = Validation()
-    if not path.is_file():
+    if not path.exists():
         raise TiengError(f"{path}: no such file")
     try:
-        with path.open("rb") as stream:
-            if stream.peek(2).startswith(GZIP_MAGIC):
+        with path.open("rb") as file:
+            stream = file if file.seekable() else BytesIO(file.read(MAX_ARCHIVE_BYTES))  # a pipe
+            head = stream.read(HEAD_BYTES)
+            stream.seek(0)
+            if head.startswith(GZIP_MAGIC):
                 _check_archive(path, stream, names, result)
             elif path.suffix.lower() in (".tar", ".tgz", ".gz", ".zip"):
                 result.problems.append(f"{path}: not a gzipped TAR archive; `tieng pack` makes one")
             else:
-                check_file(str(path), stream, "ctm" if nist_format(path) else "tsv", names, result)
+                lines = head.decode("utf-8-sig", "replace").splitlines()
+                check_file(str(path), stream, "ctm" if nist_format(path, lines) else "tsv", names, result)
     except OSError as error:
         raise TiengError(f"cannot read {path}: {error.strerror}") from error
     except TiengError as error:
@@ -161,6 +166,8 @@ def _check_tsv(lines: Iterable[str], findings: _Findings) -> set[str]:
 
 
 def _check_spelling(text: str, findings: _Findings) -> None:
+    if encoding_fault(text):
+        findings.add("wrong encoding; this is UTF-8 that was opened in another encoding and saved again")
     if re.search(r"\d", text):
         findings.add("digits; numbers are written in words, which `tieng normalize` does")
     if not unicodedata.is_normalized("NFC", text):
