@@ -1,6 +1,6 @@
 """Prepare plus features beside a plain Lhotse script. Each runs as a fresh program on the same cores.
 
-Start-up is part of the figure: Lhotse imports PyTorch in the parent and again in each job, and we never do.
+Start-up is part of the figure: both import PyTorch in the parent and again in each job.
 """
 
 import os

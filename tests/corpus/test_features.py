@@ -1,10 +1,9 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
-from lhotse import LilcomChunkyWriter
+import soundfile
 
 from tieng.audio.fbank import fbank
+from tieng.audio.load import lift_quiet, load_audio
 from tieng.corpus import features, samples
 from tieng.corpus.features import compute_features
 from tieng.corpus.manifest import read_cuts
@@ -21,7 +20,7 @@ def compute(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def clips(record, write, prepare):
+def noises(record, write, prepare):
     for number in range(12):
         record(f"c/{number:02}.wav", 1 + number / 77)
         write(f"c/{number:02}.txt", "xin chào " * (1 if number else 9))
@@ -37,35 +36,35 @@ def opened(monkeypatch):
     return paths
 
 
-def test_features_load_after_a_move_in_a_shuffled_order(clips, compute, tmp_path):
+def test_features_load_after_a_move_in_a_shuffled_order(noises, compute, tmp_path):
     assert compute().utterances == 12
     cuts = list(read_cuts((tmp_path / "features").rename(tmp_path / "moved")))
     assert [cut.id for cut in cuts] != sorted(cut.id for cut in cuts)
     for cut in cuts:
         np.testing.assert_allclose(
-            cut.load_features(), fbank(load_utterance(clips[f"{cut.id}.wav"])), atol=0.02
+            cut.load_features(), fbank(load_utterance(noises[f"{cut.id}.wav"])), atol=0.02
         )
 
 
-def test_the_archive_is_what_lhotse_would_write(record, write, prepare, compute, tmp_path):
-    record("c/a.wav", 12)
+@pytest.mark.parametrize("gain", [1, 0.002])
+def test_training_sees_the_features_that_decoding_computes(clips, write, prepare, compute, tmp_path, gain):
+    speech = gain * load_audio(clips[0])
     write("c/a.txt", "vâng")
-    expected = fbank(load_utterance(prepare("c")[1]["a.wav"]))
+    soundfile.write(tmp_path / "c/a.wav", speech, 16000, "FLOAT")
+    prepare("c")
     compute()
     (cut,) = read_cuts(tmp_path / "features")
-    with LilcomChunkyWriter(tmp_path / "peer.lca") as writer:
-        assert cut.features.storage_key == writer.write("a", expected)
-    assert Path(cut.features.storage_path).read_bytes() == (tmp_path / "peer.lca").read_bytes()
+    np.testing.assert_allclose(cut.load_features(), fbank(lift_quiet(speech)), atol=0.03)
 
 
-def test_cuts_that_cannot_be_trained_on_are_listed(clips, compute):
-    clips["05.wav"].audio.unlink()
+def test_cuts_that_cannot_be_trained_on_are_listed(noises, compute):
+    noises["05.wav"].audio.unlink()
     summary = compute(count_tokens=len)
     assert summary.utterances == 10
     assert summary.left_out == {"more tokens than frames": 1, "unreadable audio": 1}
 
 
-def test_a_restart_redoes_only_unfinished_or_changed_shards(clips, compute, opened, record, tmp_path):
+def test_a_restart_redoes_only_unfinished_or_changed_shards(noises, compute, opened, record, tmp_path):
     def interrupt(_):
         raise KeyboardInterrupt
 

@@ -102,8 +102,18 @@ def test_the_audio_digest_follows_content_and_emotions_only(record, write, prepa
     assert len({first, digest("c"), digest("copy")}) == 3
 
 
-def test_preparing_imports_neither_lhotse_nor_pytorch():
-    code = (
-        "import sys, tieng.corpus.prepare, tieng.corpus.features; print({'lhotse', 'torch'} & {*sys.modules})"
+def test_an_emotion_set_needs_neither_lhotse_nor_pytorch(record, write, tmp_path):
+    write("labels.tsv", f"{record('a.wav').name}\tsad")
+    code = """
+import sys
+sys.modules.update(lhotse=None, torch=None, lilcom=None, pyarrow=None)
+from pathlib import Path
+from tieng.corpus.manifest import read_utterances
+from tieng.corpus.prepare import prepare_set
+from tieng.executor import Executor
+prepare_set([sys.argv[1]], Path(sys.argv[2]), role="emotion", emotion_names={}, executor=Executor())
+print(*(item.emotion for item in read_utterances(Path(sys.argv[2]))))
+"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", code, tmp_path, tmp_path / ".data"]) == b"negative\n"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -10,6 +10,11 @@ TRAILING_BYTES = 1024  # padding and small tags after the samples
 MAX_CHUNKS = 1000
 OGG_PAGE_BYTES = 65307  # the largest page
 OGG_HEADER_BYTES = 27
+CUT_OFF = "cut off"  # how a fault begins when all that is left of the file can be played
+
+
+def is_wav(magic: bytes) -> bool:
+    return magic[:4] + magic[8:12] == b"RIFFWAVE"
 
 
 def framing_fault(file: BinaryIO) -> str | None:
@@ -19,7 +24,7 @@ def framing_fault(file: BinaryIO) -> str | None:
     magic = file.read(12)
     if not size:
         return "the file is empty"
-    if magic.startswith(b"RIFF"):
+    if is_wav(magic):
         return _wav_fault(file, size)
     return _ogg_fault(file, size) if magic.startswith(b"OggS") else None
 
@@ -35,9 +40,12 @@ def _wav_fault(file: BinaryIO, size: int) -> str | None:
             if stated in STREAMED_SIZES or 0 <= held - stated <= TRAILING_BYTES:
                 return None
             if stated > held:
-                return f"cut off: the header promises {stated} bytes of audio and the file holds {held}"
+                return f"{CUT_OFF}: the header promises {stated} bytes of audio and the file holds {held}"
             file.seek(stated, os.SEEK_CUR)
-            if _starts_chunk(file.read(9).removeprefix(b"\0"), held - stated):
+            following = file.read(9).removeprefix(b"\0")
+            if following.startswith(b"RIFF"):
+                return "several WAV files are joined end to end; give them apart, or join them in an editor"
+            if _starts_chunk(following, held - stated):
                 return None
             return f"the header states {stated} bytes of audio but the file holds {held}"
         file.seek(stated + stated % 2, os.SEEK_CUR)
@@ -57,4 +65,4 @@ def _ogg_fault(file: BinaryIO, size: int) -> str | None:
         body = OGG_HEADER_BYTES + page[OGG_HEADER_BYTES - 1]
         if len(page) >= body + sum(page[OGG_HEADER_BYTES:body]):
             return None
-    return "cut off in the middle of an Ogg page"
+    return f"{CUT_OFF} in the middle of an Ogg page"

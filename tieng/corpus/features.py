@@ -1,4 +1,4 @@
-"""Filter banks for a prepared set, stored in Lhotse's format, in shards that outlive an interruption."""
+"""Lhotse's filter banks for a prepared set, in shards that outlive an interruption."""
 
 import hashlib
 import json
@@ -8,17 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
-
-import lilcom
-import numpy as np
 
 from tieng.atomic import atomic_file
-from tieng.audio.fbank import FRAME_SHIFT_SECONDS, MEL_BINS, fbank
+from tieng.audio.fbank import SHIFT_SAMPLES
 from tieng.audio.load import SAMPLE_RATE, AudioError, lift_quiet
 from tieng.corpus.layouts import file_stamp
 from tieng.corpus.lhotse_manifests import Record
-from tieng.corpus.manifest import LEFT_OUT, Utterance, cut_record, read_utterances, stored_path, write_cuts
+from tieng.corpus.manifest import LEFT_OUT, Utterance, make_cut, read_utterances, stored_path, write_cuts
 from tieng.corpus.samples import into_shards, load_utterances
 from tieng.corpus.summary import Loss, describe_losses, refuse_heavy_loss, write_left_out
 from tieng.errors import TiengError
@@ -28,8 +24,6 @@ from tieng.model.geometry import encoder_frames
 log = logging.getLogger(__name__)
 SHARD_UTTERANCES = 100
 SHARDS = "shards"
-CHUNK_FRAMES = 500  # fixed by Lhotse's format
-TICK_POWER = -5  # values are rounded to multiples of 1/32
 
 
 @dataclass(frozen=True)
@@ -92,15 +86,16 @@ def compute_features(
 
 
 def _extract(shard: _Shard) -> dict[str, list]:
-    archive = f"{SHARDS}/{shard_digest(shard)}.lca"
+    from lhotse import Fbank, LilcomChunkyWriter
+
+    archive, extractor = f"{SHARDS}/{shard_digest(shard)}.lca", Fbank()
     cuts, losses = [], []
-    with atomic_file(shard.output / archive) as scratch, scratch.open("wb") as file:
+    with atomic_file(shard.output / archive) as scratch, LilcomChunkyWriter(scratch) as storage:
         for utterance, samples in load_utterances(shard.utterances):
             if isinstance(samples, AudioError):
                 losses.append((utterance.name, f"unreadable audio: {samples}"))
                 continue
-            features = fbank(lift_quiet(samples))
-            if encoder_frames(len(features)) < 1:
+            if encoder_frames(len(samples) // SHIFT_SAMPLES) < 1:
                 losses.append((utterance.name, f"too short: {utterance.duration:.2f} s"))
                 continue
             # Lhotse derives the number of frames from the duration, so that must be the decoded one.
@@ -109,33 +104,13 @@ def _extract(shard: _Shard) -> dict[str, list]:
                 replace(utterance.recording, duration=duration) if utterance.whole else utterance.recording
             )
             measured = replace(utterance, duration=duration, recording=recording)
-            cut = cut_record(measured, stored_path(utterance.audio, shard.data, shard.output))
-            cut["features"] = {
-                "type": "kaldi-fbank",
-                "num_frames": len(features),
-                "num_features": MEL_BINS,
-                "frame_shift": FRAME_SHIFT_SECONDS,
-                "sampling_rate": SAMPLE_RATE,
-                "start": utterance.start,
-                "duration": duration,
-                "storage_type": "lilcom_chunky",
-                "storage_path": archive,
-                "storage_key": _store(features, file),
-                "channels": cut["channel"],
-            }
-            cuts.append(cut)
+            cut = make_cut(measured, stored_path(utterance.audio, shard.data, shard.output))
+            features = extractor.extract_from_samples_and_store(
+                lift_quiet(samples)[None], storage, SAMPLE_RATE, cut.start, cut.channel
+            )
+            cut.features = replace(features, storage_path=archive)
+            cuts.append(cut.to_dict())
     return {"cuts": cuts, "losses": losses}
-
-
-def _store(features: np.ndarray, archive: BinaryIO) -> str:
-    """Append to a lilcom archive, and give Lhotse's key for it: the offset, then each chunk's size.
-
-    Lhotse's own writer would cost every worker the seconds and the memory of importing PyTorch.
-    """
-    key = [archive.tell()]
-    for start in range(0, len(features), CHUNK_FRAMES):
-        key.append(archive.write(lilcom.compress(features[start : start + CHUNK_FRAMES], TICK_POWER)))
-    return ",".join(map(str, key))
 
 
 def _too_many_tokens(cut: Record, count_tokens: Callable[[str], int] | None) -> Loss | None:

@@ -1,11 +1,14 @@
-"""A prepared set: a folder with Lhotse cuts, which can be read with or without Lhotse, and moved."""
+"""A prepared set: a folder with Lhotse cuts, which can be read with or without Lhotse, and moved.
+
+A set that serves only the emotion classifier is a plain list, since `tieng emotion-train` needs no Lhotse.
+"""
 
 import gzip
 import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +18,10 @@ from tieng.audio.load import AudioInfo
 from tieng.corpus.lhotse_manifests import Record, read_records
 
 if TYPE_CHECKING:
-    from lhotse import CutSet
+    from lhotse import CutSet, MonoCut
 
 CUTS = "cuts.jsonl.gz"
+UTTERANCES = "utterances.jsonl.gz"
 LABELS = "labels.tsv"
 LEFT_OUT = "left_out.tsv"
 UNREADABLE = "unreadable.json"
@@ -45,6 +49,12 @@ class Utterance:
 
 
 def read_utterances(folder: Path) -> Iterator[Utterance]:
+    if (folder / UTTERANCES).exists():
+        for fields in read_records(folder / UTTERANCES):
+            fields["audio"] = Path(_resolve(folder, fields["audio"]))
+            fields["recording"] = AudioInfo(**fields["recording"])
+            yield Utterance(**fields)
+        return
     for cut in read_records(folder / CUTS):
         recording, supervision = cut["recording"], cut["supervisions"][0]
         custom, source = supervision["custom"], recording["sources"][0]
@@ -56,10 +66,10 @@ def read_utterances(folder: Path) -> Iterator[Utterance]:
             start=cut["start"],
             duration=cut["duration"],
             channel=None if custom["mixed"] else cut["channel"],
-            text=supervision["text"],
+            text=supervision.get("text"),
             written=custom["written"],
             emotion=custom["emotion"],
-            speaker=supervision["speaker"],
+            speaker=supervision.get("speaker"),
             source=custom["source"],
         )
 
@@ -94,39 +104,35 @@ def read_cuts(folder: Path) -> "CutSet":
     return CutSet.from_jsonl_lazy(folder / CUTS).map(partial(_resolve_cut, folder.absolute()))
 
 
-def cut_record(utterance: Utterance, stored_path: str) -> Record:
-    """The MonoCut of an utterance, as Lhotse writes it."""
+def make_cut(utterance: Utterance, stored_path: str) -> "MonoCut":
+    from lhotse import AudioSource, MonoCut, Recording, SupervisionSegment
+
     info, channel = utterance.recording, utterance.channel or 0
-    channels = list(range(info.channels))
-    recording_id = utterance.id if utterance.whole else stored_path
+    recording = Recording(
+        id=utterance.id if utterance.whole else stored_path,
+        sources=[AudioSource("file", list(range(info.channels)), stored_path)],
+        sampling_rate=info.rate,
+        num_samples=round(info.duration * info.rate),
+        duration=info.duration,
+    )
     custom = {name: getattr(utterance, name) for name in ("name", "written", "emotion", "source")}
-    supervision = {
-        "id": utterance.id,
-        "recording_id": recording_id,
-        "start": 0,
-        "duration": utterance.duration,
-        "channel": channel,
-        "text": utterance.text,
-        "speaker": utterance.speaker,
-        "custom": custom | {"mixed": utterance.channel is None},
-    }
-    recording = {
-        "id": recording_id,
-        "sources": [{"type": "file", "channels": channels, "source": stored_path}],
-        "sampling_rate": info.rate,
-        "num_samples": round(info.duration * info.rate),
-        "duration": info.duration,
-        "channel_ids": channels,
-    }
-    return {
-        "id": utterance.id,
-        "start": utterance.start,
-        "duration": utterance.duration,
-        "channel": channel,
-        "supervisions": [supervision],
-        "recording": recording,
-        "type": "MonoCut",
-    }
+    supervision = SupervisionSegment(
+        id=utterance.id,
+        recording_id=recording.id,
+        start=0,
+        duration=utterance.duration,
+        channel=channel,
+        text=utterance.text,
+        speaker=utterance.speaker,
+        custom=custom | {"mixed": utterance.channel is None},
+    )
+    return MonoCut(
+        utterance.id, utterance.start, utterance.duration, channel, [supervision], recording=recording
+    )
+
+
+def cut_record(utterance: Utterance, stored_path: str) -> Record:
+    return make_cut(utterance, stored_path).to_dict()
 
 
 def stored_path(audio: Path, data: Path, folder: Path) -> str:
@@ -136,7 +142,17 @@ def stored_path(audio: Path, data: Path, folder: Path) -> str:
 
 
 def write_cuts(folder: Path, records: Iterable[Record]) -> None:
-    with atomic_file(folder / CUTS) as scratch, gzip.open(scratch, "wt", 1, encoding="utf-8") as file:
+    _write_records(folder / CUTS, records)
+    (folder / UTTERANCES).unlink(missing_ok=True)
+
+
+def write_utterances(folder: Path, utterances: Iterable[Utterance]) -> None:
+    records = (asdict(item) | {"audio": stored_path(item.audio, folder, folder)} for item in utterances)
+    _write_records(folder / UTTERANCES, records)
+
+
+def _write_records(path: Path, records: Iterable[Record]) -> None:
+    with atomic_file(path) as scratch, gzip.open(scratch, "wt", 1, encoding="utf-8") as file:
         file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 

@@ -15,7 +15,15 @@ from tieng.corpus.check import check_entries
 from tieng.corpus.entry import Entry
 from tieng.corpus.folder import with_transcript
 from tieng.corpus.layouts import Part, find_parts, read_part, unclaimed_files
-from tieng.corpus.manifest import LEFT_OUT, UNREADABLE, Utterance, cut_record, stored_path, write_cuts
+from tieng.corpus.manifest import (
+    LEFT_OUT,
+    UNREADABLE,
+    Utterance,
+    cut_record,
+    stored_path,
+    write_cuts,
+    write_utterances,
+)
 from tieng.corpus.roles import Role
 from tieng.corpus.samples import into_shards
 from tieng.corpus.summary import Loss, SetSummary, describe_losses, refuse_heavy_loss, summarise
@@ -49,7 +57,10 @@ def prepare_set(
     utterances = intake.take(
         list(dict.fromkeys(map(str, paths))), max_seconds if role == "train" else math.inf
     )
-    write_cuts(output, (cut_record(item, stored_path(item.audio, output, output)) for item in utterances))
+    if role == "emotion":
+        write_utterances(output, utterances)
+    else:
+        write_cuts(output, (cut_record(item, stored_path(item.audio, output, output)) for item in utterances))
     if role == "test":
         write_json(output / UNREADABLE, [label.name for label in intake.unreadable])
     losses = intake.losses + intake.set_aside

@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
+from tieng.audio.convert import mix_channels
 from tieng.audio.load import SAMPLE_RATE, AudioError, stream_audio
 from tieng.corpus.entry import Entry
 from tieng.corpus.manifest import Utterance
@@ -61,6 +62,4 @@ def _cut(utterances: Sequence[Utterance]) -> Iterator[np.ndarray]:
         if not held:
             raise AudioError(f"{path}: ends before {utterance.start:.2f} s, where {utterance.name} starts")
         span = np.concatenate(held, axis=1)[:, first - offset : last and last - offset]
-        yield (
-            span.mean(axis=0) if utterance.channel is None and len(span) > 1 else span[utterance.channel or 0]
-        )
+        yield next(mix_channels([span]))[0] if utterance.channel is None else span[utterance.channel]

@@ -1,6 +1,5 @@
 """From recordings to transcripts: the one way in for the command line, the stages and Python."""
 
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
@@ -13,9 +12,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from tieng.audio.fbank import fbank
-from tieng.audio.load import SAMPLE_RATE, AudioError, lift_quiet, stream_audio
-from tieng.audio.names import base_name
+from tieng.audio.load import AudioError, lift_quiet
 from tieng.audio.pauses import Piece, split_at_pauses, voiced_frames
+from tieng.audio.source import Audio, audio_name, stream_source
 from tieng.cores import CORES
 from tieng.decode.decoder import Decoder
 from tieng.decode.runtime import Networks
@@ -32,11 +31,9 @@ from tieng.transcript import Failure, Segment, Transcript, Word
 if TYPE_CHECKING:
     from tieng.emotion.classifier import Classifier
 
-Audio = str | os.PathLike[str] | np.ndarray
 Channels = Literal["mix", "split"]
 # Pieces are searched together, which spreads the cost of each frame's step over many of them.
 BATCH_SECONDS, BATCH_PIECES = 300, 96
-SAMPLES_PER_BLOCK = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -125,29 +122,39 @@ class Recognizer:
     def encoder_id(self) -> str:
         return encoder_id(self.folder)
 
-    def transcribe(self, audio: Audio, *, channels: Channels = "mix") -> Transcript:
-        """`audio` is a file, or float samples at 16 kHz. Raises TiengError if it cannot be read."""
-        [result] = self.transcribe_many([audio], channels=channels)
+    def transcribe(
+        self, audio: Audio, *, channels: Channels = "mix", sample_rate: int | None = None
+    ) -> Transcript:
+        """`audio` is a path, a file's bytes, an open file, or samples at `sample_rate` (16 kHz if not given).
+
+        Raises TiengError if it cannot be read.
+        """
+        [result] = self.transcribe_many([audio], channels=channels, sample_rate=sample_rate)
         if isinstance(result, Failure):
             raise AudioError(result.reason)
         return result
 
     def transcribe_many(
-        self, audios: Iterable[Audio], *, channels: Channels = "mix"
+        self, audios: Iterable[Audio], *, channels: Channels = "mix", sample_rate: int | None = None
     ) -> Iterator[Transcript | Failure]:
         """One result for each, in order. Several times faster than `transcribe` in a loop."""
-        names = (
-            (("" if isinstance(audio, np.ndarray) else base_name(os.fspath(audio))), audio)
-            for audio in audios
-        )
-        return self.transcribe_named(names, channels=channels)
+        if isinstance(audios, str | bytes | Path) or hasattr(audios, "read"):
+            raise TiengError("transcribe_many takes a list of recordings; give a single one to transcribe")
+        named = ((audio_name(audio), audio) for audio in audios)
+        return self.transcribe_named(named, channels=channels, sample_rate=sample_rate)
 
     def transcribe_named(
-        self, recordings: Iterable[tuple[str, Audio | AudioError]], *, channels: Channels = "mix"
+        self,
+        recordings: Iterable[tuple[str, Audio | AudioError]],
+        *,
+        channels: Channels = "mix",
+        sample_rate: int | None = None,
     ) -> Iterator[Transcript | Failure]:
         _check_choice("channels", channels, get_args(Channels))
         segments: list[Segment] = []
-        for batch in self._batches(_cut(recordings, channels == "split"), self.classifier is not None):
+        for batch in self._batches(
+            _cut(recordings, channels == "split", sample_rate), self.classifier is not None
+        ):
             found = iter(self._segments([work for work in batch if work.piece]))
             for work in batch:
                 if work.piece:
@@ -261,25 +268,19 @@ def _awaited(batch: list[_Work], queue: WorkQueue) -> list[_Work]:
     return batch
 
 
-def _cut(recordings: Iterable[tuple[str, Audio | AudioError]], split_channels: bool) -> Iterator[_Work]:
+def _cut(
+    recordings: Iterable[tuple[str, Audio | AudioError]], split_channels: bool, sample_rate: int | None = None
+) -> Iterator[_Work]:
     for name, audio in recordings:
         try:
-            for piece in split_at_pauses(_blocks(audio, split_channels)):
+            if isinstance(audio, AudioError):
+                raise audio
+            blocks = stream_source(audio, sample_rate=sample_rate, split_channels=split_channels)
+            for piece in split_at_pauses(blocks):
                 yield _Work(name, piece)
             yield _Work(name)
         except AudioError as error:
             yield _Work(name, error=str(error))
-
-
-def _blocks(audio: Audio | AudioError, split_channels: bool) -> Iterable[np.ndarray]:
-    if isinstance(audio, AudioError):
-        raise audio
-    if not isinstance(audio, np.ndarray):
-        return stream_audio(Path(audio), split_channels=split_channels)
-    if audio.ndim != 1 or audio.dtype.kind != "f" or not np.isfinite(audio).all():
-        raise AudioError(f"samples must be one row of finite floats from -1 to 1, at {SAMPLE_RATE} Hz")
-    starts = range(0, len(audio), SAMPLES_PER_BLOCK)
-    return (audio[None, start : start + SAMPLES_PER_BLOCK].astype(np.float32) for start in starts)
 
 
 def _check_choice(kind: str, value: Any, choices: Sequence[str]) -> None:
