@@ -5,9 +5,10 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from tieng.text.capitals import resolve_capitals
 from tieng.text.clean import clean_characters, drop_tags
+from tieng.text.contexts import contexts, expand_in_context
 from tieng.text.quantities import spell_quantities
+from tieng.text.roman import read_lower_case_roman, roman_to_digits
 from tieng.text.syllable import split_syllable
 from tieng.text.words import READINGS, abbreviations
 
@@ -15,11 +16,14 @@ ADDRESS_SIGNS = {".": " chấm ", "@": " a còng ", "/": " gạch chéo ", "_": 
 SPELLED_IN_ADDRESS = ("www", "vn")
 
 _ADDRESS_HINT = re.compile(
-    r"[.:@](?:(?<=\w\.)(?:com|net|org|edu|gov|info|vn|io)\b|(?<=:)//|(?<=www\.)|(?<=\w@)\w)"
+    r"[.:@](?=[\w/])(?:(?<=\w\.)(?:com|net|org|edu|gov|info|vn|io)\b|(?<=:)//|(?<=www\.)|(?<=\w@)\w)"
 )
 _ADDRESS = re.compile(r"(?<![\w.@/-])(?:[a-zA-Z]+://)?\w[\w.@/-]*(?:[?#]\S+)?")
 _ENTITY = re.compile(r"&(?:[a-z]{2,8}|#\d{2,5});")
-_NUMBER_SIGN = re.compile("[¼-¾⅐-⅞Ⅰ-Ⅻ₀-₉²³]")
+_NUMBER_SIGN = re.compile("[¼-¾⅐-⅞Ⅰ-Ⅻ₀-₉²³⁄]")
+_FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
+# Most paragraphs hold only printable ASCII, Vietnamese letters and quotes, and have no character to replace.
+_NOT_PLAIN = re.compile("[^ -%'-~À-ÏÑ-ïñ-ýĂăĐđĨĩŨũƠơƯưẠ-ỹ“”…]")
 _SENTENCE_END = re.compile(r"[.!?…;][\"'”)]* ")
 LONGEST_ABBREVIATION = 8  # characters
 
@@ -29,16 +33,18 @@ def _spell_address(match: re.Match[str]) -> str:
     if not _ADDRESS_HINT.search(match[0]):
         return match[0]
     address = re.split("[?#]", match[0].split("://", 1)[-1])[0].rstrip("./").lower()
-    parts = (" ".join(part) if part in SPELLED_IN_ADDRESS else part for part in re.split("([.@/_])", address))
+    parts = (".".join(part) if part in SPELLED_IN_ADDRESS else part for part in re.split("([.@/_])", address))
     return "".join(ADDRESS_SIGNS.get(part, part) for part in parts)
 
 
 def _expand_number_sign(match: re.Match[str]) -> str:
     """½, Ⅻ, ₂ and ² in plain characters."""
     plain = unicodedata.normalize("NFKC", match[0]).replace("⁄", "/")
+    if match[0] == "⁄":
+        return plain
     if match[0] not in "²³":
         return f" {plain}"
-    return plain if match.string.endswith("m", 0, match.start()) else f" mũ {plain}"
+    return plain if match.string.endswith(("m", "mi", "ft"), 0, match.start()) else f" mũ {plain}"
 
 
 def _in_capitals(text: str) -> bool:
@@ -47,17 +53,20 @@ def _in_capitals(text: str) -> bool:
 
 
 def _prepare(text: str) -> str:
-    text = drop_tags(clean_characters(_ENTITY.sub(lambda entity: html.unescape(entity[0]), text)))
-    text = _NUMBER_SIGN.sub(_expand_number_sign, text)
-    return text if text.isprintable() and "  " not in text else " ".join(text.split())
+    if _NOT_PLAIN.search(text):
+        text = drop_tags(clean_characters(_ENTITY.sub(lambda entity: html.unescape(entity[0]), text)))
+        text = _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), text)
+        return " ".join(_NUMBER_SIGN.sub(_expand_number_sign, text).split())
+    text = drop_tags(text)
+    return " ".join(text.split()) if "  " in text else text
 
 
 def _read(text: str) -> str:
     all_capitals = _in_capitals(text)
     if _ADDRESS_HINT.search(text):
         text = _ADDRESS.sub(_spell_address, text)
-    tokens = spell_quantities(resolve_capitals(text, all_capitals)).split()
-    return " ".join(filter(None, map(READINGS[all_capitals].__getitem__, tokens)))
+    tokens = spell_quantities(expand_in_context(roman_to_digits(text, all_capitals))).split()
+    return read_lower_case_roman(" ".join(filter(None, map(READINGS[all_capitals].__getitem__, tokens))))
 
 
 def normalize(text: str) -> str:
@@ -77,6 +86,7 @@ def _split_sentences(text: str) -> Iterator[str]:
             is_initial = len(last) == 1 and last.isupper()
             if (
                 is_initial
+                or f"{last}." in contexts()
                 or (last in abbreviations() and len(last) <= 3)
                 or text[end.end() : end.end() + 1].islower()
             ):

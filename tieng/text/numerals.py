@@ -1,204 +1,127 @@
-"""Reading a stretch of digits by its form and the words before it: a date, a time, a score, a number.
-
-A rule is a pattern and a function. The first that matches and returns words wins.
-"""
+"""Reading a stretch of digits by its form and the words around it: a fraction, a score, a decimal."""
 
 import re
-from collections.abc import Callable, Sequence
 
+from tieng.text import codes, dates
+from tieng.text.cues import Before, before_list, follows, precedes
+from tieng.text.measures import CURRENCY_SIGNS, is_amount, unit_at
 from tieng.text.numbers import cardinal, counted, decimal, digit_by_digit, integer, ordinal
+from tieng.text.rules import END, Match, Rules
+from tieng.text.syllable import split_syllable
 
-Match = re.Match[str]
-Before = Sequence[str]  # the last few words, in lower case; never empty
-Rule = Callable[[Match, Before], str | None]
-
-DAY, MONTH, YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"([12]\d{3})"
-END = r"(?![.,]?\d)"
-# What shows a pair of numbers to be an amount, whatever came before: ngày 2-3 lần, sáng 1/2 viên.
-NO_AMOUNT = (
-    r"(?! ?%| (?:lần|viên|ly|cốc|chén|thìa|muỗng|bữa|tiếng|giờ|phút|tuần|tháng|tuổi|độ|lít|tấn"
-    r"|điểm|nghìn|ngàn|triệu|tỷ|tỉ|[kcm]?[mg]|ml)\b)"
-)
-DATE_CUES = {
-    "ngày",
-    "hôm",
-    "sáng",
-    "trưa",
-    "chiều",
-    "tối",
-    "đêm",
-    "khuya",
-    "mùng",
-    "mồng",
-    "dịp",
-    "lễ",
-    "khánh",
-}
-# After these, 1/4 is more often a date than a fraction.
-WEAK_DATE_CUES = {"từ", "đến", "tới", "trước", "sau", "vào", "nay", "qua", "mai", "nhật", "hết"}
-FRACTION_CUES = {
-    "lệ",
-    "chiếm",
-    "khoảng",
-    "gần",
-    "hơn",
-    "bằng",
-    "có",
-    "đạt",
-    "được",
-    "còn",
-    "điểm",
-    "thứ",
-    "hạng",
-}
-SCORE_CUES = {"thắng", "thua", "bại", "dẫn"}
-SEASON_CUES = {"học", "giải", "mùa"}
-CODE_CUES = {"thoại", "sđt", "đt", "hotline", "stk", "cmnd", "cccd", "otp"}
-CODE_PHRASES = {("tài", "khoản"), ("mã", "số"), ("tổng", "đài"), ("dây", "nóng")}
-EMERGENCY_NUMBERS = {"111", "112", "113", "114", "115", "911"}
-EMERGENCY_CUES = {"gọi", "số", "sát", "cứu", "đài", "báo", "lượng"}
-
+RULES = Rules()
 # Most numbers stand alone, and need not try the rules.
-_MORE = re.compile(r" ?[-.,:/)hHg]? ?\d")
+_MORE = re.compile(r" ?(?:[-.,:/)hHg°º'′]? ?\d|g\b|[/-] ?[A-ZĐ]|[A-Z]{1,2} ?\d? ?-)|['′]")
+# These are neither codes nor dates.
+_PLAIN_AMOUNT = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}|,\d\d?)(?![\d.]|-\d)")
 LONGEST_PLAIN_RUN = 7  # digits; a longer one may be a phone number
-_RULES: list[tuple[Callable[[str, int], Match | None], Rule]] = []
+_PAIR = r"\d\d? ?[-/] ?\d\d?"
+_FAR_END = re.compile(r" ?(?:-|~|x|×|đến|tới|và) ?\d[\d.,]{0,12}(?<=\d)")
 
 
-def _rule(pattern: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        _RULES.append((re.compile(pattern).match, rule))
-        return rule
-
-    return register
-
-
-def _date(day: str, month: str, year: str | None = None) -> str:
-    words = f"{cardinal(int(day))} tháng {counted(int(month))}"
-    return f"{words} năm {cardinal(int(year))}" if year else words
+@RULES.add(rf"{_PAIR}(?:(?: ?\( ?\d\d?(?:-\d\d?)? ?\))?(?: ?[,;] ?| và | ){_PAIR}){{1,6}}(?![-/]|[.,]?\d)")
+def _sets(match: Match, before: Before) -> str | None:
+    """The scores of a match, set by set. They are no ranges if the first number is ever the larger."""
+    falls = any(int(first) > int(second) for first, second in re.findall(r"(\d+) ?- ?(\d+)", match[0]))
+    if not (falls or dates.is_score(before)) or is_amount(match.string, match.end()):
+        return None
+    return re.sub(r"\d+", lambda digits: f" {cardinal(int(digits[0]))} ", match[0])
 
 
-def _has_date_cue(before: Before) -> bool:
-    return before[-1] in DATE_CUES or not DATE_CUES.isdisjoint(before[-2:-1]) and before[-1] in WEAK_DATE_CUES
-
-
-@_rule(
-    r"(?:0[1-9]|(?<=\+)[1-9]\d?\)?[ .-]?\d)(?:\)?[ .-]?\d){7,9}(?!\d)"
-    r"|1[89]00[ .-]?(?!000)\d\d[ .]?\d\d(?:[ .]?\d\d)?(?!\d)"
+@RULES.add(
+    rf"(\d{{1,3}}(?:\.\d{{3}}){{1,3}}|\d{{1,9}})(?:,(\d+))? ?([/:]) ?"
+    rf"(\d{{1,3}}(?:\.\d{{3}}){{1,3}}|\d{{1,9}})(?:,(\d+))?{END}(?! ?/)"
 )
-def _phone(match: Match, before: Before) -> str | None:
-    return None if re.match(rf"{DAY}[.-]{MONTH}[.-]{YEAR}\b", match[0]) else digit_by_digit(match[0])
-
-
-@_rule(rf"{DAY}( ?/ ?|[.-]){MONTH}\2(\d{{3,4}}|(?<=/)\d\d){END}")
-def _full_date(match: Match, before: Before) -> str | None:
-    if match[2] == "." and len(match[4]) == 3:
-        return None
-    return _date(match[1], match[3], match[4])
-
-
-@_rule(rf"{YEAR}([/-]){MONTH}\2{DAY}(?!\d)")
-def _iso_date(match: Match, before: Before) -> str:
-    return _date(match[4], match[3], match[1])
-
-
-@_rule(rf"{MONTH} ?([/.-]) ?{YEAR}{END}(?!/\D)")
-def _month_of_year(match: Match, before: Before) -> str | None:
-    month, year = int(match[1]), cardinal(int(match[3]))
-    if before[-1] in ("tháng", "quý"):
-        return f"{_whole(match[1], before)} năm {year}"
-    if match[2] != "/" or match[3] == "1000" or before[-1] == "lệ":
-        return None
-    return f"tháng {counted(month)} năm {year}"
-
-
-@_rule(rf"{DAY}( ?/ ?|[.-]){MONTH}{END}(?! ?/ ?\d){NO_AMOUNT}")
-def _day_of_month(match: Match, before: Before) -> str | None:
-    day, month = int(match[1]), int(match[3])
-    if "/" not in match[2]:
-        is_date = _has_date_cue(before) or (match[2] == "-" and day > 12 and not _is_score(before))
-    elif _has_date_cue(before) or before[-1] in WEAK_DATE_CUES or "0" in (match[1][0], match[3][0]):
-        is_date = True
-    else:
-        likely_fraction = day < month and month not in (9, 11, 12) or (day, month) == (24, 7)
-        is_date = not likely_fraction and (before[-1] not in FRACTION_CUES or day > month)
-    return _date(match[1], match[3]) if is_date else None
-
-
-@_rule(r"([01]?\d|2[0-4])(?:[:hHg]| h )([0-5]\d)(?:[:mp']([0-5]\d)(?:s\b| giây)?|(?:ph?|m)\b|'| phút)?(?!\d)")
-def _time(match: Match, before: Before) -> str | None:
-    if before[-1] == "lệ" or match.string.startswith(".000", match.end()):
-        return None
-    parts = zip(map(int, match.groups("0")), ("giờ", "phút", "giây"), strict=True)
-    return " ".join(f"{cardinal(count)} {unit}" for count, unit in parts if count or unit == "giờ")
-
-
-@_rule(rf"(\d{{1,9}}) ?/ ?(\d{{1,3}}(?:\.\d{{3}}){{1,3}}|\d{{1,9}}){END}(?! ?/)")
-def _fraction(match: Match, before: Before) -> str:
-    top, bottom = int(match[1]), int(match[2].replace(".", ""))
-    is_mark = before[-1] in ("điểm", "số", "thứ", "hạng") or match.string.startswith(" điểm", match.end())
-    if top < bottom and (top < 10 or bottom in (100, 1000)) and not is_mark:
+def _fraction(match: Match, before: Before) -> str | None:
+    top, bottom = int(match[1].replace(".", "")), int(match[4].replace(".", ""))
+    if match[3] == ":":  # only the scale of a map is a fraction
+        return f"một phần {cardinal(bottom)}" if top == 1 and bottom >= 100 and bottom % 50 == 0 else None
+    if follows(before, "label") or follows(before, "score"):
+        return f"{decimal(str(top), match[2])} {decimal(str(bottom), match[5])}"
+    is_mark = follows(before, "rank") or match.string.startswith(" điểm", match.end()) or match[2] or match[5]
+    is_count = top > 1 and bottom > 10 and precedes(match.string, match.end(), "counted")
+    if top < bottom and (top < 10 or bottom in (100, 1000)) and not is_mark and not is_count:
         return f"{cardinal(top)} phần {counted(bottom)}"
-    return f"{cardinal(top)} trên {cardinal(bottom)}"
+    return f"{decimal(str(top), match[2])} trên {decimal(str(bottom), match[5])}"
 
 
-def _is_score(before: Before) -> bool:
-    if before[-1] in ("hoà", "hòa") or not SCORE_CUES.isdisjoint(before):
-        return True
-    return tuple(before[-2:]) in (("tỷ", "số"), ("tỉ", "số"))
+@RULES.add(r"(?:(?<=[×x])|(?<=[×x] ))10-(\d\d?)(?![.,]?\d)")
+def _power_of_ten(match: Match, before: Before) -> str:
+    return f"mười mũ âm {cardinal(int(match[1]))}"
 
 
-@_rule(rf"(\d\d?) ?- ?(\d\d?)(?![-.,/:]?\d|h\b|h\d| ngày| năm\b(?! \d)){NO_AMOUNT}")
+@RULES.add(r"(\d{1,3}) ?- ?(\d{1,3})(?![-.,/:]?\d| - \d|[hg]\d| ngày| năm\b(?! \d))")
 def _score(match: Match, before: Before) -> str | None:
     """A pair that cannot be a range is a score too."""
     first, second = int(match[1]), int(match[2])
-    could_be_range = first < second and (first > 0 or before[-1] == "từ")
-    return None if could_be_range and not _is_score(before) else f"{cardinal(first)} {cardinal(second)}"
+    if is_amount(match.string, match.end()):
+        return None
+    if first < 100 and first >= second or (first == 0 and before[-1] != "từ") or dates.is_score(before):
+        return f"{cardinal(first)} {cardinal(second)}"
+    return None
 
 
-@_rule(r"\d+(?:-\d+){2,8}(?![/.,:]?\d)")
+@RULES.add(r"\d+(?:-\d+){2,8}(?![/.,:]?\d)", r"\d\d?(?: - \d\d?){2,8}(?![/.,:]?\d)")
 def _chain(match: Match, before: Before) -> str:
     """A formation (4-4-2) or a serial number."""
-    return " ".join(map(integer, match[0].split("-")))
+    return " ".join(map(integer, re.findall(r"\d+", match[0])))
 
 
-@_rule(rf"{YEAR} ?[-/] ?{YEAR}{END}")
-def _season(match: Match, before: Before) -> str | None:
-    return (
-        f"{integer(match[1])} {integer(match[2])}" if "/" in match[0] or before[-1] in SEASON_CUES else None
+@RULES.add(
+    r"([1-9]\d{0,2}(?:(?:\.\d{3}){1,6}|(?: \d{3}){0,4} 000))(?:,(\d+))?(?!\.?\d)",
+    rf"([1-9]\d{{0,2}}(?:(?:,\d{{3}}){{2,6}}|,\d00|,\d{{3}}(?=\.\d)))(?:\.(\d+))?{END}",
+)
+def _thousands(match: Match, before: Before) -> str:
+    return decimal(match[1], match[2])
+
+
+def _end_of_range(match: Match) -> int:
+    """Where the unit of this number would stand: after it, or after the range that it starts."""
+    return (_FAR_END.match(match.string, match.end()) or match).end()
+
+
+def _is_money(match: Match) -> bool:
+    return match.string[max(match.start() - 2, 0) : match.start()].rstrip().endswith(tuple(CURRENCY_SIGNS))
+
+
+@RULES.add(rf"(?<!\d,)(?!(?:19|20)\d\d,(?:19|20)\d\d\b)(\d+),(\d+){END}")
+def _decimal_comma(match: Match, before: Before) -> str:
+    """Before three digits, a comma marks thousands in dollars and in what is counted whole."""
+    could_be_thousands = len(match[2]) == 3 and len(match[1]) <= 3 and match[1][0] != "0"
+    if could_be_thousands and (_is_money(match) or precedes(match.string, _end_of_range(match), "counted")):
+        return integer(match[1] + match[2])
+    return decimal(match[1], match[2])
+
+
+@RULES.add(r"(\d+)\.(\d+)(?!\.?\d)")
+def _decimal_point(match: Match, before: Before) -> str | None:
+    """The English way to write a decimal, known from its length, its unit or the word before it."""
+    end, head = _end_of_range(match), before_list(before)
+    in_prose = split_syllable(head[-1]) and not follows(head, "version") and match[2] != "0"
+    is_decimal = (
+        len(match[2]) > 3
+        or (match[1] == "0" and len(match[2]) > 1)
+        or _is_money(match)
+        or unit_at(match.string, end)
+        or precedes(match.string, end, "amount")
+        or match.string.startswith((" in", "M", "B", "K"), match.end())
+        or in_prose
     )
+    return decimal(match[1], match[2]) if is_decimal else None
 
 
-@_rule(r"([1-9]\d{0,2}(?:(?:\.\d{3}){1,6}|(?: \d{3}){0,4} 000))(?:,(\d+))?(?!\.?\d)")
-@_rule(rf"([1-9]\d{{0,2}}(?:(?:,\d{{3}}){{2,6}}|,\d00|,\d{{3}}(?=\.\d)))(?:\.(\d+))?{END}")
-@_rule(rf"(?<!\d,)(\d+),(\d+){END}")
-def _decimal(match: Match, before: Before) -> str:
-    return decimal(match[1], match[2])
-
-
-@_rule(r"(\d+)\.(\d+)(?= ?(?:%|°|(?:nghìn|ngàn|triệu|tỷ|tỉ|lần|tấn|lít|độ|điểm|[kcm]?[mglL]|ha|USD)\b))")
-def _decimal_point(match: Match, before: Before) -> str:
-    """The English way to write a decimal, known from the unit after it."""
-    return decimal(match[1], match[2])
-
-
-@_rule(r"\d+(?:\.\d+)+")
+@RULES.add(r"\d+(?:\.\d+)+")
 def _version(match: Match, before: Before) -> str:
     return " chấm ".join(map(integer, match[0].split(".")))
 
 
-def _is_code(digits: str, before: Before) -> bool:
-    if digits in EMERGENCY_NUMBERS and before[-1] in EMERGENCY_CUES:
-        return True
-    if len(digits) < 4 or digits.endswith("000"):
-        return False
-    return not CODE_CUES.isdisjoint(before) or not CODE_PHRASES.isdisjoint(
-        zip(before, before[1:], strict=False)
-    )
+_ALL_RULES = [*codes.RULES, *dates.RULES, *RULES]
 
 
-def _whole(digits: str, before: Before) -> str:
+def read_whole(digits: str, before: Before) -> str:
+    """A run of digits that is no part of a longer form."""
     if len(digits) > 2:
-        return digit_by_digit(digits) if _is_code(digits, before) else integer(digits)
+        return digit_by_digit(digits) if codes.is_code(digits, before) else integer(digits)
     if before[-1] == "thứ" or (before[-1] == "hạng" and digits == "4"):
         return ordinal(int(digits))
     if before[-1] == "tháng":
@@ -209,7 +132,8 @@ def _whole(digits: str, before: Before) -> str:
 def read_numeral(text: str, digits: Match, before: Before) -> tuple[str, int]:
     """The words for the numeral that starts with the run `digits` of `text`, and where it ends."""
     if len(digits[0]) > LONGEST_PLAIN_RUN or _MORE.match(text, digits.end()):
-        for matches, rule in _RULES:
-            if (match := matches(text, digits.start())) and (words := rule(match, before)):
+        start = digits.start()
+        for matches, rule in RULES if _PLAIN_AMOUNT.match(text, start) else _ALL_RULES:
+            if (match := matches(text, start)) and (words := rule(match, before)):
                 return words, match.end()
-    return _whole(digits[0], before), digits.end()
+    return read_whole(digits[0], before), digits.end()

@@ -1,93 +1,105 @@
-"""Digits in running text, with the signs, units and currencies around them."""
+"""Digits in running text, with the signs and currencies before and between them."""
 
 import re
 from functools import cache
 
+from tieng.text.cues import CONTEXT_CHARACTERS, Before, follows, words_before
+from tieng.text.measures import CURRENCY_SIGNS, read_measure, stands_alone, units
 from tieng.text.numbers import integer
-from tieng.text.numerals import read_numeral
-from tieng.text.tables import read_table
+from tieng.text.numerals import read_numeral, read_whole
+from tieng.text.tables import any_of, read_table
 
-CONTEXT_CHARACTERS = 24
-CURRENCY_SIGNS = "$€£¥"
-SIGNS_BEFORE = {"+": "cộng", "±": "cộng trừ", "~": "khoảng", "<": "dưới", ">": "trên", "=": "bằng"}
-OPERATORS = {"-": "đến", "~": "đến", "x": "nhân", "×": "nhân", "*": "nhân", "÷": "chia", "^": "mũ"}
-# đồng/lít is read with trên, và/hoặc is not.
-RATE_WORDS = (
-    "giây|phút|giờ|ngày|đêm|tuần|tháng|quý|năm|người|lít|tấn|lượng"
-    "|thùng|chiếc|căn|cái|con|lần|lượt|suất|vé|cổ"
-)
+LONGEST_PREFIX = 8  # characters of sign and currency before a number
 
 _DIGITS = re.compile("[0-9][0-9]*")  # searched for several times faster than [0-9]+
-_WORD = re.compile(r"\w+")
-_OPERATOR = re.compile(rf" ?([{re.escape(''.join(OPERATORS))}]) ?(?=[{CURRENCY_SIGNS}]?\d)")
 # Digits that belong to a name: A320, COVID-19.
 _IN_NAME = re.compile(r"(?:(?<=[^\W\d_])|(?<=[^\W\d_]-))\d+(?![.,/:]?\d)")
+# Where a letter is no unit: iPhone 6s, the 1990s, 720p.
+_SUFFIXED = re.compile(r"(?:(?:(?<=(?i:iphone ))\d\d?|(?:19|20)\d0)s|(?:144|240|360|480|576|720|\d{4})p)\b")
 _AREA_OR_VOLUME = re.compile(r"\b[kc]?m[23]$")
-# Where s is no unit: iPhone 6s, the 1990s.
-_SUFFIXED = re.compile(r"(?:(?<=(?i:iphone ))\d\d?|(?:19|20)\d0)s\b")
+_CAPITALISED_AND_HYPHEN = re.compile(r"[A-ZĐ]\w{0,14} -$")
+_COULD_BE_NEGATIVE = re.compile(r"\d+(?:[.,]\d| ?(?:[%°º℃]|oC|độ|điểm))")
+_CURRENCY = re.compile(rf"((?:\b(?:US|HK|[SAC]))?\$|[{CURRENCY_SIGNS}]) ?$")
+# The rule of a heading, and an arrow that follows no number.
+_SILENT_SIGNS = ("==", "->", "=>", ">>", "<<", "++")
 
 
 @cache
-def _measures() -> tuple[dict[str, str], re.Pattern[str], re.Pattern[str]]:
-    """The units, a pattern for what follows a number, and one for the second half of a rate."""
-    units = read_table("measures.tsv")
-    unit = "|".join(map(re.escape, sorted(units, key=len, reverse=True)))
-    # A unit ends its word, except for a sign (5%năm) and in a product (3mx4m). 1m25 holds no m2.
-    end = r"(?:(?<!\w)|(?![^\W\d]|[-'][^\W\d])|(?=x\d))(?!(?<=\d)\d)"
-    after = re.compile(rf"((?: ?(?:nghìn|ngàn|triệu|tỷ|tỉ)\b){{0,2}})(?: ?({unit}){end})?")
-    return units, after, re.compile(rf"((?: ?[^\W\d]+\b){{0,3}}) ?/ ?({RATE_WORDS}|{unit})(?!\w)")
+def _signs() -> tuple[dict[str, str], re.Pattern[str], re.Pattern[str]]:
+    """The readings, a pattern for a sign before a number, and one for a sign between two."""
+    table = read_table("signs.tsv")
+    leading = any_of(form for form in table if form[0] != "_")
+    between = any_of(form[1:] for form in table if form[0] == "_")
+    return table, re.compile(f"({leading}) ?$"), re.compile(rf" ?({between}) ?(?=[{CURRENCY_SIGNS}]?\d)")
 
 
-def _read_measure(text: str, start: int, currency: str) -> tuple[str, int]:
-    """The scale, unit and rate after a number, and where they end. `currency` stood before the number."""
-    units, after, per = _measures()
-    match = after.match(text, start)
-    assert match  # every part of the pattern is optional
-    words, end = f"{match[1]} {units.get(match[2] or currency, '')}", match.end()
-    if "/" in text[end : end + CONTEXT_CHARACTERS]:
-        while rate := per.match(text, end):
-            words, end = f"{words} {rate[1]} trên {units.get(rate[2], rate[2])}", rate.end()
-    return words, end
-
-
-def _read_sign(lead: str, at_start: bool) -> str:
-    """The word for a sign that ends `lead`, the text since the last number."""
-    if lead.endswith("-"):
-        is_minus = lead[-2:-1] in (" ", "(") or (at_start and len(lead) == 1)
-        return "âm" if is_minus and not lead[-4:-2].isupper() else ""  # SU -30 is a name, badly spaced
-    lead = lead.rstrip()
-    return "" if lead.endswith("==") else SIGNS_BEFORE.get(lead[-1:], "")
+def _is_name(text: str, start: int, lead: str, before: Before) -> bool:
+    """Whether the digits at `start` belong to a name. `lead` is the text since the last number."""
+    if _SUFFIXED.match(text, start):
+        return True
+    if not lead or lead[-1] == " ":
+        return False
+    if _IN_NAME.match(text, start):
+        return before[-1] not in ("tháng", "thứ", "ngày", "lúc")
+    return (  # Su -30, badly spaced
+        lead.endswith(" -")
+        and _CAPITALISED_AND_HYPHEN.search(lead[-20:]) is not None
+        and not follows(before, "minus")
+        and not _COULD_BE_NEGATIVE.match(text, start)
+    )
 
 
 def _read_name(lead: str, digits: str) -> str:
     """`lead` and the digits that end it, as in A320, or in m2 with no number before it."""
     if unit := _AREA_OR_VOLUME.search(lead[-3:] + digits):
-        return f"{(lead + digits).removesuffix(unit[0])} {_measures()[0].get(unit[0], integer(digits))}"
+        return f"{(lead + digits).removesuffix(unit[0])} {units().get(unit[0], integer(digits))}"
     return f"{lead} {integer(digits)} "
+
+
+def _read_prefix(lead: str, at_start: bool) -> tuple[str, str]:
+    """`lead` with a word for the sign that ends it, and the currency that it loses."""
+    currency = ""
+    if money := _CURRENCY.search(lead, max(len(lead) - LONGEST_PREFIX, 0)):
+        lead, currency = lead[: money.start()], money[1]
+    table, leading, _ = _signs()
+    if lead.rstrip().endswith(_SILENT_SIGNS):
+        return lead, currency
+    if sign := leading.search(lead, max(len(lead) - LONGEST_PREFIX, 0)):
+        return f"{lead[: sign.start()]} {table[sign[1]]}", currency
+    is_minus = lead.endswith((" -", "(-", "=-")) or (at_start and lead == "-")
+    if is_minus and not lead[-4:-2].isupper():
+        return f"{lead} âm", currency
+    return lead, currency
 
 
 def spell_quantities(text: str) -> str:
     """`text` with words in place of every digit. The rest keeps its case and punctuation."""
     pieces, done, joined = [], 0, False
-    before = [""]
+    before: Before = [""]
     while digits := _DIGITS.search(text, done):
         start = digits.start()
-        lead = text[done:start]
+        lead, currency = text[done:start], ""
+        after_word = not lead or (lead[-1] in " (" and (lead[-2:-1].isalpha() or lead[-2:-1] in ", "))
+        if after_word and len(digits[0]) <= 4 and stands_alone(text, digits.end()):
+            near = before if joined else lead[-CONTEXT_CHARACTERS:].lower().replace("(", " ").split()
+            pieces += [lead, read_whole(digits[0], near or [""])]
+            done, joined = digits.end(), False
+            continue
         if not joined:  # the far end of a range is read like the near end
-            before = _WORD.findall(text[max(start - CONTEXT_CHARACTERS, 0) : start].lower()) or [""]
-        in_name = lead and _IN_NAME.match(text, start) and before[-1] not in ("tháng", "thứ", "ngày")
-        if in_name or _SUFFIXED.match(text, start):
+            before = words_before(text, start)
+        if _is_name(text, start, lead, before):
             pieces.append(_read_name(lead, digits[0]))
             done, joined = digits.end(), False
             continue
-        currency = lead[-1] if lead.endswith(tuple(CURRENCY_SIGNS)) else ""
-        sign = _read_sign(lead, at_start=not done)
+        if not after_word:
+            lead, currency = _read_prefix(lead, at_start=not done)
         words, end = read_numeral(text, digits, before)
-        measure, done = _read_measure(text, end, currency)
-        pieces += [lead.removesuffix("US$").removesuffix(currency), sign, words, measure]
-        operator = _OPERATOR.match(text, done)
+        measure, done = read_measure(text, end, currency, before)
+        pieces += [lead, words, measure]
+        table, _, between = _signs()
+        operator = between.match(text, done)
         joined = operator is not None
         if operator:
-            pieces.append(OPERATORS[operator[1]])
+            pieces.append(table[f"_{operator[1]}"])
             done = operator.end()
     return " ".join([*pieces, text[done:]]) if pieces else text

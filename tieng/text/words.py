@@ -51,6 +51,12 @@ def _read_word(word: str, all_capitals: bool) -> str:
         return SYMBOLS[word]
     if word in abbreviations():
         return abbreviations()[word]
+    if word.isalpha() and word[1:].islower():  # most words met for the first time
+        lower = word.lower()
+        if lower.isascii():
+            return abbreviations().get(lower, lower)
+        if split_syllable(lower):
+            return abbreviations().get(lower) or restyle(lower, "hoà")
     if (
         (run_on := _RUN_ON.fullmatch(word))
         and run_on[1] in abbreviations()
@@ -76,6 +82,8 @@ def _read_token(token: str, all_capitals: bool) -> str:
         return _read_word(token, all_capitals)
     if (word := token.strip(PUNCTUATION)).isalpha():
         return READINGS[all_capitals][word]
+    if word in abbreviations():  # v/v
+        return abbreviations()[word]
     # An apostrophe or a stray accent is dropped without breaking its word.
     token = "".join(letter for letter in token if letter != "'" and unicodedata.category(letter)[0] != "M")
     return " ".join(" ".join(_read_compound(part, all_capitals) for part in _COMPOUND.findall(token)).split())
