@@ -51,10 +51,10 @@ def _read(match: re.Match[str]) -> str:
     text, start = match.string, match.start()
     lead = text[max(start - CONTEXT_CHARACTERS, 0) : start]
     # In a word or a document number, a form is not itself: NAQ., 12/TT-BTC.
-    if not (lead[-1:].isalpha() or lead.endswith((".", "/", "-", "&", "/ "))):
+    if not (match[0][0].isalpha() and (lead[-1:].isalpha() or lead.endswith((".", "/", "-", "&", "/ ")))):
         for before, after, reading in contexts()[match[0]]:
             if after.match(text, match.end()) and before.search(lead):
-                space_before = " " if lead[-1:].isdigit() else ""
+                space_before = " " if lead[-1:].isalnum() else ""
                 return space_before + reading + ("" if text.startswith(" ", match.end()) else " ")
     return match[0]
 

@@ -13,7 +13,7 @@ Before = Sequence[str]  # the last few words, in lower case; never empty
 
 CONTEXT_CHARACTERS = 28
 _WORD = re.compile(r"\w+")
-_NEXT_WORDS = re.compile(r" ?((\w{1,12})(?: \w{1,12})?)")
+_NEXT_WORDS = re.compile(r"[ -]?((\w{1,12})(?: \w{1,12})?)")
 
 
 @cache

@@ -110,7 +110,7 @@ def _season(match: Match, before: Before) -> str | None:
     r"(?:[:mp']([0-5]\d)(?:s\b| giây|\"|'')?|(?:ph?|m)\b|'| ?phút)?(?![.,/]?\d{3}|\d)"
 )
 def _time(match: Match, before: Before) -> str | None:
-    if before[-1] == "lệ" or (":" in match[0] and is_score(before[-2:])):
+    if ":" in match[0] and ("lệ" in before or is_score(before[-2:])):
         return None
     parts = zip(map(int, match.groups("0")), ("giờ", "phút", "giây"), strict=True)
     return " ".join(f"{cardinal(count)} {unit}" for count, unit in parts if count or unit == "giờ")

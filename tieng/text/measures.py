@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from tieng.text.cues import CONTEXT_CHARACTERS, Before, cues, follows, precedes
+from tieng.text.cues import CONTEXT_CHARACTERS, Before, cues, follows, is_near, precedes, words_before
 from tieng.text.tables import any_of, read_table
 
 LONGEST_RATE = 4  # slashes, as in đồng/m2/người/tháng
@@ -12,6 +12,12 @@ CURRENCY_SIGNS = "$€£¥₩"
 # A unit ends its word, except for a sign (5%năm) and in a product (3mx4m). 1m25 holds no m2, and v.v no volt.
 _UNIT_END = r"(?:(?<!\w)|(?![^\W\d]|[-'][^\W\d]|\.[a-z]\b)|(?=x\d))(?!(?<=\d)\d)"
 _SCALE_WORD = r"(?:nghìn|ngàn|triệu|tỷ|tỉ)\b"
+
+
+_SMALL_COUNT = re.compile(r"\d\d? [^\W\d]{3}")
+_PER_HUNDRED = re.compile(r"(?:100|1\.?000|100\.000) [^\W\d]")
+_BARE_RATE = re.compile(r"/ ?([^\W\d]+)")
+_INCH_MARK = re.compile(r" ?(?:[\"″”]|'')")
 
 
 class _Patterns(NamedTuple):
@@ -74,16 +80,23 @@ def _is_rate(rate: re.Match[str], after_unit: bool) -> bool:
     between, slash, unit, word = rate.groups()
     if unit or word in cues()["rate"]:
         return True
+    if between and _PER_HUNDRED.match(rate.string, rate.end()):  # 105 nam/100 nữ
+        return True
     if between:
         return cues()["per"].issuperset(between.lower().split()) and not word[0].isupper()
     # 5l/100km is a rate, but 30 m / 98 ft is one length said twice.
-    return after_unit and (word.islower() or (word.isdigit() and slash == "/"))
+    return after_unit and (
+        word.islower()
+        or (word.isdigit() and (slash == "/" or bool(_SMALL_COUNT.match(rate.string, rate.end()))))
+    )
 
 
 def read_measure(text: str, start: int, currency: str, before: Before) -> tuple[str, int]:
     """The words for what follows a number, and where it ends. `currency` stood before the number."""
     measure, money_scale, per, _ = _patterns()
     words = ""
+    if (inch := _INCH_MARK.match(text, start)) and is_near(before, "screen"):
+        return "inch", inch.end()
     if (scale := money_scale.match(text, start)) and (
         currency or scale[2] or (scale[0] == "K" and follows(before, "price"))
     ):
@@ -100,3 +113,17 @@ def read_measure(text: str, start: int, currency: str, before: Before) -> tuple[
             if rate[4] and not rate[4].isdigit():
                 words, end = f"{words} {rate[4]}", rate.end(4)
     return words, end
+
+
+def _read_bare_rate(slash: re.Match[str]) -> str:
+    top, bottom = words_before(slash.string, slash.start())[-1], slash[1]
+    is_rate = bottom in cues()["bare_rate"] or (
+        (top in cues()["per"] or top == "usd") and (bottom in cues()["rate"] or bottom in units())
+    )
+    is_calendar = (top, bottom) in (("ngày", "tháng"), ("tháng", "năm"), ("ngày", "giờ"))
+    return f" trên {units().get(bottom, bottom)}" if is_rate and not is_calendar else slash[0]
+
+
+def read_bare_rates(text: str) -> str:
+    """`text` with trên for the slash of a rate that has no digits before it: một triệu đồng/tháng."""
+    return _BARE_RATE.sub(_read_bare_rate, text)

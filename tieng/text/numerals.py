@@ -11,7 +11,7 @@ from tieng.text.syllable import split_syllable
 
 RULES = Rules()
 # Most numbers stand alone, and need not try the rules.
-_MORE = re.compile(r" ?(?:[-.,:/)hHg°º'′]? ?\d|g\b|[/-] ?[A-ZĐ]|[A-Z]{1,2} ?\d? ?-)|['′]")
+_MORE = re.compile(r" ?(?:[-.,:/)hHg°º'′]? ?\d|g\b|[/-] ?[A-ZĐ]|[A-Z]{1,2} ?\d? ?-)|['′]|[snrt][tdh]\b")
 # These are neither codes nor dates.
 _PLAIN_AMOUNT = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}|,\d\d?)(?![\d.]|-\d)")
 LONGEST_PLAIN_RUN = 7  # digits; a longer one may be a phone number
@@ -59,6 +59,21 @@ def _score(match: Match, before: Before) -> str | None:
     if first < 100 and first >= second or (first == 0 and before[-1] != "từ") or dates.is_score(before):
         return f"{cardinal(first)} {cardinal(second)}"
     return None
+
+
+@RULES.add(
+    r"(\d{3,4})-(\d)(?![-.,/:]?\d| tháng)",
+    r"(0\d) ?- ?(\d{3,4})(?![-.,/:]?\d)",
+    r"(\d\d)-([3-9]\d\d[1-9])(?![-.,/:]?\d)",
+)
+def _model(match: Match, before: Before) -> str | None:
+    """Boeing 787-9, ISO 639-1"""
+    return None if is_amount(match.string, match.end()) else f"{integer(match[1])} {integer(match[2])}"
+
+
+@RULES.add(r"(\d{1,3})(?:st|nd|rd|th)\b")
+def _english_ordinal(match: Match, before: Before) -> str:
+    return f"thứ {ordinal(int(match[1]))}"
 
 
 @RULES.add(r"\d+(?:-\d+){2,8}(?![/.,:]?\d)", r"\d\d?(?: - \d\d?){2,8}(?![/.,:]?\d)")

@@ -4,21 +4,23 @@ import re
 from functools import cache
 
 from tieng.text.cues import CONTEXT_CHARACTERS, Before, follows, words_before
-from tieng.text.measures import CURRENCY_SIGNS, read_measure, stands_alone, units
+from tieng.text.measures import CURRENCY_SIGNS, read_bare_rates, read_measure, stands_alone, units
 from tieng.text.numbers import integer
 from tieng.text.numerals import read_numeral, read_whole
 from tieng.text.tables import any_of, read_table
+from tieng.text.words import spell_prefix
 
-LONGEST_PREFIX = 8  # characters of sign and currency before a number
+LONGEST_PREFIX = 8  # characters of a sign, a currency or a code before a number
 
 _DIGITS = re.compile("[0-9][0-9]*")  # searched for several times faster than [0-9]+
 # Digits that belong to a name: A320, COVID-19.
 _IN_NAME = re.compile(r"(?:(?<=[^\W\d_])|(?<=[^\W\d_]-))\d+(?![.,/:]?\d)")
 # Where a letter is no unit: iPhone 6s, the 1990s, 720p.
-_SUFFIXED = re.compile(r"(?:(?:(?<=(?i:iphone ))\d\d?|(?:19|20)\d0)s|(?:144|240|360|480|576|720|\d{4})p)\b")
+_SUFFIXED = re.compile(r"(?:(?:(?<=(?i:iphone ))\d\d?|\d{4})s|(?:144|240|360|480|576|720|\d{4})p)\b")
+_PREFIX = re.compile(r"\b[A-Z][A-Za-z]+$")
 _AREA_OR_VOLUME = re.compile(r"\b[kc]?m[23]$")
-_CAPITALISED_AND_HYPHEN = re.compile(r"[A-ZĐ]\w{0,14} -$")
-_COULD_BE_NEGATIVE = re.compile(r"\d+(?:[.,]\d| ?(?:[%°º℃]|oC|độ|điểm))")
+_CAPITALISED_AND_HYPHEN = re.compile(r"(?:[A-ZĐ]\w{0,14}|\d [a-z]) -$")
+_COULD_BE_NEGATIVE = re.compile(r"\d+(?:[.,]\d| ?(?:[%°º℃]|oC|độ\b|điểm))")
 _CURRENCY = re.compile(rf"((?:\b(?:US|HK|[SAC]))?\$|[{CURRENCY_SIGNS}]) ?$")
 # The rule of a heading, and an arrow that follows no number.
 _SILENT_SIGNS = ("==", "->", "=>", ">>", "<<", "++")
@@ -30,7 +32,11 @@ def _signs() -> tuple[dict[str, str], re.Pattern[str], re.Pattern[str]]:
     table = read_table("signs.tsv")
     leading = any_of(form for form in table if form[0] != "_")
     between = any_of(form[1:] for form in table if form[0] == "_")
-    return table, re.compile(f"({leading}) ?$"), re.compile(rf" ?({between}) ?(?=[{CURRENCY_SIGNS}]?\d)")
+    return (
+        table,
+        re.compile(f"({leading}) ?$"),
+        re.compile(rf" ?({between}) ?(?=[{CURRENCY_SIGNS}]?\d|(?:nay|hiện tại|hiện nay)\b(?! [a-zà-ỹ]))"),
+    )
 
 
 def _is_name(text: str, start: int, lead: str, before: Before) -> bool:
@@ -43,7 +49,7 @@ def _is_name(text: str, start: int, lead: str, before: Before) -> bool:
         return before[-1] not in ("tháng", "thứ", "ngày", "lúc")
     return (  # Su -30, badly spaced
         lead.endswith(" -")
-        and _CAPITALISED_AND_HYPHEN.search(lead[-20:]) is not None
+        and _CAPITALISED_AND_HYPHEN.search(text, max(start - 20, 0), start) is not None
         and not follows(before, "minus")
         and not _COULD_BE_NEGATIVE.match(text, start)
     )
@@ -53,6 +59,8 @@ def _read_name(lead: str, digits: str) -> str:
     """`lead` and the digits that end it, as in A320, or in m2 with no number before it."""
     if unit := _AREA_OR_VOLUME.search(lead[-3:] + digits):
         return f"{(lead + digits).removesuffix(unit[0])} {units().get(unit[0], integer(digits))}"
+    if prefix := _PREFIX.search(lead, max(len(lead) - LONGEST_PREFIX, 0)):
+        lead = lead[: prefix.start()] + spell_prefix(prefix[0])
     return f"{lead} {integer(digits)} "
 
 
@@ -102,4 +110,5 @@ def spell_quantities(text: str) -> str:
         if operator:
             pieces.append(table[f"_{operator[1]}"])
             done = operator.end()
-    return " ".join([*pieces, text[done:]]) if pieces else text
+    text = " ".join([*pieces, text[done:]]) if pieces else text
+    return read_bare_rates(text) if "/" in text else text

@@ -2,7 +2,7 @@
 
 import re
 
-from tieng.text.cues import CONTEXT_CHARACTERS, follows, words_before
+from tieng.text.cues import CONTEXT_CHARACTERS, follows, is_near, words_before
 from tieng.text.numbers import cardinal, ordinal, roman_value
 
 # VI and XI are also syllables; I, V, X, L, XL and XXX are also letters and sizes.
@@ -35,8 +35,10 @@ def _is_numeral(match: re.Match[str], all_capitals: bool) -> bool:
         _AFTER_NUMERAL.search(lead)
     ):
         return True
+    if numeral != "I":
+        return bool(_NAME.search(lead)) and is_near(words_before(text, start), "ruler")
     # Napoleon I, but not the English pronoun.
-    return numeral == "I" and bool(_NAME.search(lead)) and not _ENGLISH.fullmatch(after)
+    return bool(_NAME.search(lead)) and not _ENGLISH.fullmatch(after)
 
 
 def roman_to_digits(text: str, all_capitals: bool) -> str:

@@ -6,7 +6,7 @@ from functools import cache
 
 from tieng.text.clean import clean_characters
 from tieng.text.syllable import restyle, split_syllable
-from tieng.text.tables import read_table, read_words
+from tieng.text.tables import any_of, read_table, read_words
 
 CACHED_TOKENS = 1 << 18
 PUNCTUATION = '.,;:!?()"“”'
@@ -33,6 +33,19 @@ def abbreviations() -> dict[str, str]:
 @cache
 def _acronyms() -> frozenset[str]:
     return frozenset(word.lower() for word in read_words("acronyms.txt"))
+
+
+@cache
+def _formula() -> re.Pattern[str]:
+    return re.compile(f"(?:{any_of(read_words('elements.txt'))})+")
+
+
+def spell_prefix(letters: str) -> str:
+    """The letters joined to the digits of a code or a formula, apart if they are spelled: SE5, Fe2O3."""
+    is_known = letters in abbreviations() and not letters.istitle() or letters.lower() in _acronyms()
+    if not is_known and ((len(letters) == 2 and letters.isupper()) or _formula().fullmatch(letters)):
+        return " ".join(letters.lower())
+    return letters
 
 
 def _is_word(lower: str, all_capitals: bool) -> bool:
@@ -63,6 +76,8 @@ def _read_word(word: str, all_capitals: bool) -> str:
         and split_syllable(run_on[2].lower())
     ):
         return f"{abbreviations()[run_on[1]]} {_read_word(run_on[2], all_capitals)}"
+    if not word.isupper() and _formula().fullmatch(word):
+        return " ".join(word.lower())
     lower = clean_characters("".join(filter(str.isalpha, word.lower())))
     if word.isupper() and not _is_word(lower, all_capitals):
         return " ".join(lower)
