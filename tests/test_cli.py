@@ -41,9 +41,9 @@ def test_from_audio_to_a_valid_archive_and_a_score(speech, tmp_path):
 
 def test_a_tsv_needs_a_classifier_which_can_be_added(speech, clips, tmp_path):
     kept = tmp_path / "kept.tsv"
-    kept.write_text("earlier")
+    kept.write_text("a.wav\tneutral\tearlier\n")
     done = tieng("transcribe", "--model", "starter", "--format", "tsv", "--output", kept, clips[0], status=1)
-    assert "emotion-train" in done.stderr and kept.read_text() == "earlier"
+    assert "emotion-train" in done.stderr and "earlier" in kept.read_text()
     tieng("emotion-train", "--model", "starter", "--data", speech / "train", "--output", tmp_path, status=1)
     tieng("emotion-train", "--model", "starter", "--data", speech / "train", "--output", tmp_path / "m")
     line = tieng("transcribe", "--model", tmp_path / "m", "--format", "tsv", clips[0]).stdout

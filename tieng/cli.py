@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tieng import __version__
-from tieng.console import MODEL_HELP, Parser, count, run_command
+from tieng.console import MODEL_HELP, Parser, count, input_file, run_command
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,13 +34,13 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=text, description=text).add_argument
 
     add = command("transcribe", "turn recordings into text")
-    add("audio", nargs="+", type=Path, metavar="AUDIO_OR_FOLDER")
+    add("audio", nargs="+", type=Path, metavar="AUDIO_OR_FOLDER", help="- is standard input")
     add("--model", help=f"{MODEL_HELP} (default: gipformer, downloaded once)")
     add("--format", choices=("txt", "tsv", "ctm", "json", "srt"), default="txt")
-    add("--output", metavar="FILE", type=Path, help="instead of standard output")
+    add("--output", metavar="FILE", type=Path, help="the same command goes on where it was stopped")
     add("--lm", metavar="FILE", type=Path, help="a KenLM model for the search, instead of the model's own")
     add("--rescore-lm", metavar="FILE", type=Path, help="a larger KenLM model for the finished hypotheses")
-    add("--hotwords", metavar="FILE", type=Path, help="names and phrases to favour, one a line")
+    add("--hotwords", metavar="FILE", type=input_file, help="names and phrases to favour, one a line")
     add("--channels", choices=("mix", "split"), default="mix", help="split reads each channel on its own")
     add(
         "--method",
@@ -55,9 +55,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--threads", metavar="N", type=count, help="default: one per core")
 
     add = command("score", "SyER, ACC_SER and the VLSP 2025 score")
-    add("reference", metavar="REF", type=Path, help="a label table, a submission or an STM file")
-    add("hypothesis", metavar="HYP", type=Path, help="txt, tsv or ctm output")
-    add("second", metavar="HYP2", type=Path, nargs="?", help="another system, for a paired test")
+    add("reference", metavar="REF", type=input_file, help="a label table, a submission or an STM file")
+    add("hypothesis", metavar="HYP", type=input_file, help="txt, tsv or ctm output")
+    add("second", metavar="HYP2", type=input_file, nargs="?", help="another system, for a paired test")
     add("--json", action="store_true")
     add("--report", metavar="FILE", type=Path, help="also write an HTML report")
     add("--embed-audio", action="store_true", help="copy the worst recordings into the report, not links")
@@ -81,22 +81,22 @@ def _parser() -> argparse.ArgumentParser:
     add("--vectors", metavar="FILE", help="also use precomputed vectors, by utterance name")
 
     add = command("lm-train", "build a KenLM model for --lm from written text")
-    add("text", nargs="+", type=Path, metavar="FILE_OR_FOLDER")
+    add("text", nargs="+", type=input_file, metavar="FILE_OR_FOLDER")
     add("--output", metavar="FILE", type=Path, required=True)
     add("--order", metavar="N", type=count, default=4)
 
     add = command("pack", "put CTM runs into the VLSP 2020 archive")
-    add("--primary", metavar="CTM", type=Path, required=True)
-    add("--contrastive", metavar="CTM", type=Path, action="append", default=[])
+    add("--primary", metavar="CTM", type=input_file, required=True)
+    add("--contrastive", metavar="CTM", type=input_file, action="append", default=[])
     add("--output", metavar="FILE", type=Path, required=True)
     add("--member-name", metavar="NAME", default="{role}.ctm", help="{role} is PRIMARY, CONTRASTIVE1, ...")
 
     add = command("validate", "check a submission before uploading it")
-    add("file", metavar="FILE", type=Path)
+    add("file", metavar="FILE", type=input_file)
     add("--audio", metavar="DIR", type=Path, help="the test files that it must cover")
 
     add = command("normalize", "written Vietnamese to the VLSP spelling, line by line")
-    add("file", metavar="FILE", type=Path, nargs="?", default=Path("/dev/stdin"))
+    add("file", metavar="FILE", type=input_file, nargs="?", default="-")
     add("--style", choices=("hoà", "hòa"), default="hoà", help="where tone marks go")
 
     command("init", "lay out run.sh and its folders")("folder", metavar="DIR", type=Path)

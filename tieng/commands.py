@@ -4,12 +4,11 @@ import json
 import logging
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
 
-from tieng.atomic import atomic_file
+from tieng import __version__
 from tieng.cores import CORES
 from tieng.errors import TiengError
 
@@ -24,54 +23,65 @@ def run(given: Namespace) -> None:
     run_recipe(given.stages, given)
 
 
-def transcribe(given: Namespace) -> int:
+def transcribe(given: Namespace) -> None:
     from tqdm import tqdm
 
-    from tieng.audio.load import find_audio
-    from tieng.formats.writers import NO_CLASSIFIER, WRITERS, check_names
+    from tieng.audio.names import file_stamp, find_files
+    from tieng.formats.nist import ctm_id
+    from tieng.formats.outputs import check_output, is_stream
+    from tieng.formats.writers import NO_CLASSIFIER, ONE_RECORDING, WRITERS, check_names
     from tieng.model.hub import DEFAULT_MODEL
+    from tieng.recognize.batch import find_recordings, open_journal, transcribe_batch
     from tieng.recognize.recognizer import Recognizer
-    from tieng.transcript import Failure, Transcript
+    from tieng.transcript import Failure
 
-    files = list(
-        dict.fromkeys(
-            file for path in given.audio for file in (find_audio(path) if path.is_dir() else [path])
-        )
-    )
-    if not files:
-        raise TiengError(f"there is no audio in {', '.join(map(str, given.audio))}")
-    if given.output and given.output.resolve() in {file.resolve() for file in files}:
-        raise TiengError(f"--output {given.output} is one of the recordings")
-    check_names((file.name for file in files), given.format)
+    recordings, output = find_recordings(given.audio), given.output
     options = {name: getattr(given, name) for name in RECOGNIZER_OPTIONS.split()}
     options["emotion"] = given.format in ("tsv", "json")
-    recognizer, failures = Recognizer.load(given.model or DEFAULT_MODEL, **options), []
+    helpers = [value for value in options.values() if isinstance(value, Path)]
+    if output:
+        check_output(output, "transcript", [*helpers, *(recording.path for recording in recordings)])
+    check_names((recording.name for recording in recordings), given.format)
+    if given.format == "srt" and len(recordings) > 1:
+        raise TiengError(ONE_RECORDING)
+    if given.format == "ctm":  # NIST wants it sorted
+        recordings.sort(key=lambda recording: ctm_id(recording.name))
+    recognizer, failures = Recognizer.load(given.model or DEFAULT_MODEL, **options), 0
     if given.format == "tsv" and not recognizer.classifier:
         raise TiengError(NO_CLASSIFIER)
-
-    def transcripts() -> Iterator[Transcript]:
-        results = recognizer.transcribe_many(files, channels=given.channels)
-        hidden = len(files) == 1 or (sys.stdout.isatty() and not given.output) or None
-        for result in tqdm(results, "transcribe", len(files), unit="file", leave=False, disable=hidden):
+    with ExitStack() as stack:
+        journal, stream = None, None
+        if output and not is_stream(output):
+            model = [Path(file) for file in find_files(recognizer.folder)]
+            stamps = [file_stamp(file) for file in helpers + model if file.name != output.name]
+            settings = __version__, given.channels, options | {"threads": None}, stamps
+            journal = stack.enter_context(open_journal(output.resolve(), repr(settings)))
+        results = transcribe_batch(recognizer, recordings, given.channels, journal)
+        hidden = len(recordings) == 1 or (sys.stdout.isatty() and not output) or None
+        for result in tqdm(results, "transcribe", len(recordings), unit="file", leave=False, disable=hidden):
             if isinstance(result, Failure):
-                failures.append(result)
+                failures += 1
                 log.warning("%s", result.reason)
-                if given.format in ("tsv", "ctm"):  # a submission needs a line for every file
-                    yield result.blank
-            else:
-                yield result
-
-    with _output(given.output) as stream:
-        WRITERS[given.format](transcripts(), stream)
+                if given.format not in ("tsv", "ctm"):  # a submission needs a line for every file
+                    continue
+                result = result.blank
+            # An earlier output stays until there is a first result to put in its place.
+            if stream is None and output:
+                stream = stack.enter_context(output.open("w" if journal else "a", encoding="utf-8"))
+            stream = stream or _standard_output()
+            WRITERS[given.format]([result], stream)
+            stream.flush()
     if failures:
-        raise TiengError(f"{len(failures)} of {len(files)} files could not be read, as told above")
-    return 0
+        raise TiengError(f"{failures} of {len(recordings)} files could not be read, as told above")
 
 
 def score(given: Namespace) -> None:
+    from tieng.formats.outputs import check_output
     from tieng.score.metrics import score_files
     from tieng.score.summary import summary
 
+    if given.report:
+        check_output(given.report, "report", filter(None, [given.reference, given.hypothesis, given.second]))
     scores = score_files(given.reference, given.hypothesis, given.second)
     print(json.dumps(scores.to_json(), ensure_ascii=False) if given.json else summary(scores))
     if given.report:
@@ -94,14 +104,20 @@ def lm_train(given: Namespace) -> None:
     import tempfile
     from dataclasses import asdict
 
+    from tieng.formats.outputs import check_output, is_stream, open_output
     from tieng.lm.build import build_lm
+    from tieng.lm.text import text_files
     from tieng.model.folder import LM
     from tieng.stages.settings import LmSettings
 
     settings = asdict(LmSettings(order=given.order))
-    with atomic_file(given.output) as scratch, tempfile.TemporaryDirectory(dir=scratch.parent) as work:
+    check_output(given.output, "language model", text_files(given.text))
+    # The counts of a large text need a real disk, which the output's is and the system's /tmp may not be.
+    disk = None if is_stream(given.output) else given.output.resolve().parent
+    with open_output(given.output) as file, tempfile.TemporaryDirectory(prefix=".partial-", dir=disk) as work:
         summary = build_lm([], given.text, Path(work), **settings, held_out={}, jobs=CORES)
-        shutil.move(Path(work) / LM, scratch)
+        with (Path(work) / LM).open("rb") as built:
+            shutil.copyfileobj(built, file)
     log.info("%s: a %d-gram of %d syllables", given.output, given.order, summary.syllables)
 
 
@@ -125,14 +141,12 @@ def normalize(given: Namespace) -> None:
     from tieng.text.normalize import normalize
     from tieng.text.syllable import restyle
 
-    with _output(None) as stream:
-        for line in map(normalize, read_lines(given.file)):
-            words = (
-                line
-                if given.style == "hoà"
-                else " ".join(restyle(word, given.style) for word in line.split())
-            )
-            stream.write(words + "\n")
+    stream = _standard_output()
+    for line in map(normalize, read_lines(given.file)):
+        words = (
+            line if given.style == "hoà" else " ".join(restyle(word, given.style) for word in line.split())
+        )
+        stream.write(words + "\n")
 
 
 def init(given: Namespace) -> None:
@@ -141,20 +155,7 @@ def init(given: Namespace) -> None:
     init_workspace(given.folder)
 
 
-@contextmanager
-def _output(path: Path | None) -> Iterator[TextIO]:
-    """UTF-8 whatever the locale. A file is replaced only once it is complete."""
-    if path is None:
-        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-        yield sys.stdout
-    elif path.is_dir():
-        raise TiengError(f"--output {path} is a folder; name a file")
-    elif path.exists() and not path.is_file():  # a pipe or a device
-        with path.open("w", encoding="utf-8") as stream:
-            yield stream
-    else:
-        with (
-            atomic_file(path.resolve()) as scratch,
-            scratch.open("w", encoding="utf-8", newline="\n") as stream,
-        ):
-            yield stream
+def _standard_output() -> TextIO:
+    """In UTF-8, whatever the locale."""
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    return sys.stdout

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from tieng.errors import TiengError, unknown_name
@@ -35,6 +36,10 @@ def count(text: str) -> int:
     return int(text)
 
 
+def input_file(text: str) -> Path:
+    return Path("/dev/stdin" if text == "-" else text)
+
+
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         text = ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
@@ -56,7 +61,10 @@ def run_command(command: Callable[[], int | None]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (TiengError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        message = str(error)
+        if isinstance(error, OSError) and error.filename and error.strerror:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"error: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("stopped", file=sys.stderr)

@@ -42,7 +42,7 @@ def test_channels_in_ctm_and_srt():
     call = Transcript("c.wav", 4000, (Segment(2, 0, 1, (first,)), Segment(1, 3661, 3662, (second,))))
     assert written("ctm", call) == "c 1 3661.500 0.500 b 0.5000\nc 2 0.000 1.000 a 1.0000\n"
     assert written("srt", call) == (
-        "1\n00:00:00,000 --> 00:00:01,000\n[2] a\n\n2\n01:01:01,500 --> 01:01:02,000\n[1] b\n\n"
+        "1\n00:00:00,000 --> 00:00:01,000\n[2] a\n\n2\n01:01:01,500 --> 01:01:02,500\n[1] b\n\n"
     )
 
 
@@ -65,6 +65,17 @@ def test_json_reads_back(spoken, write):
 
 def test_srt_splits_long_speech_and_holds_one_recording(spoken):
     cues = written("srt", spoken("a.wav", "nghiêng " * 45)).strip().split("\n\n")
-    assert [cue.count("nghiêng") for cue in cues] == [10, 10, 10, 10, 5]
+    lines = [cue.split("\n")[2:] for cue in cues]
+    assert sum(cue.count("nghiêng") for cue in cues) == 45
+    assert all(len(cue) <= 2 and all(15 <= len(line) <= 42 for line in cue) for cue in lines)
     with pytest.raises(TiengError, match="one recording"):
         written("srt", spoken("a.wav", "ba"), spoken("b.wav", "ba"))
+
+
+def test_a_subtitle_ends_at_a_pause_and_stays_long_enough_to_read():
+    starts = [at / 5 + (0.6 if at >= 8 else 0) for at in range(20)]
+    words = tuple(Word("không", start, start + 0.2, 1) for start in starts)
+    short = Segment(1, 9, 9.2, (Word("dạ", 9, 9.2, 1),))
+    text = written("srt", Transcript("a.wav", 20, (Segment(1, 0, 4.6, words), short)))
+    assert [cue.count("không") for cue in text.strip().split("\n\n")] == [8, 12, 0]
+    assert "00:00:00,000 --> 00:00:02,200" in text and "00:00:09,000 --> 00:00:10,000" in text

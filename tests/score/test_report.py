@@ -83,5 +83,5 @@ def test_emotion_alone_and_a_single_point_of_training(write, page):
 
 def test_the_report_does_not_replace_its_input(write):
     labels = write("ref.tsv", "a.wav\tba")
-    with pytest.raises(TiengError, match="being scored"):
+    with pytest.raises(TiengError, match="one of the inputs"):
         write_report(labels, {"test": score_files(labels, labels)})

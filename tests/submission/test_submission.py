@@ -94,7 +94,7 @@ def test_bad_member_names(write, tmp_path, name):
 
 def test_a_run_is_not_overwritten_by_its_archive(write):
     run = write("p.ctm", *RUN)
-    with pytest.raises(TiengError, match="one of the runs"):
+    with pytest.raises(TiengError, match="one of the inputs"):
         pack(run, [], run)
 
 

@@ -1,4 +1,4 @@
-"""The names of recordings, by which labels and results are matched."""
+"""Recordings on disk: finding them, noticing a change, and the names that match labels with results."""
 
 import logging
 import os
@@ -63,3 +63,12 @@ def find_files(folder: Path) -> list[str]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += [(parent, name) for name in files if not name.startswith(".")]
     return [os.path.join(parent, name) for parent, name in sorted(found)]  # noqa: PTH118 (strings are smaller)
+
+
+def file_stamp(path: str | Path) -> str:
+    """Changes with any edit, since no program can set ctime back, and when a link leads to another file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
+    except OSError:
+        return f"{path} missing\n"
+    return f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}\n"

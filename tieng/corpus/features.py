@@ -12,7 +12,7 @@ from pathlib import Path
 from tieng.atomic import atomic_file
 from tieng.audio.fbank import SHIFT_SAMPLES
 from tieng.audio.load import SAMPLE_RATE, AudioError, lift_quiet
-from tieng.corpus.layouts import file_stamp
+from tieng.audio.names import file_stamp
 from tieng.corpus.lhotse_manifests import Record
 from tieng.corpus.manifest import LEFT_OUT, Utterance, make_cut, read_utterances, stored_path, write_cuts
 from tieng.corpus.samples import into_shards, load_utterances

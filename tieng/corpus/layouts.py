@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
-from tieng.audio.names import find_files, has_audio_suffix
+from tieng.audio.names import file_stamp, find_files, has_audio_suffix
 from tieng.corpus.entry import Entry
 from tieng.corpus.folder import pair_transcripts, read_folder
 from tieng.corpus.hub import download_dataset
@@ -21,7 +21,7 @@ from tieng.corpus.roles import Role as Role
 from tieng.corpus.roles import pick_split, split_of
 from tieng.corpus.table import read_table
 from tieng.errors import TiengError
-from tieng.formats.labels import has_form_of_results, is_label_table, stream_labels
+from tieng.formats.labels import has_form_of_results, is_label_table, is_named_for_labels, stream_labels
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,6 @@ MAX_TEXT_TABLES = 20  # more files of one such suffix are about one clip each, a
 _MANIFEST = re.compile(r"(cuts|supervisions|recordings).*\.jsonl(\.gz)?$")
 _DATASET_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _RESULTS_NAME = re.compile(r"(?i)(?<![a-z])(hyp|pred|result|output|submi|decoded)")
-_LABELS_NAME = re.compile(r"(?i)(?<![a-z])(label|ref|truth|groundtruth|gold|metadata|emotion)")
 
 
 @dataclass(frozen=True)
@@ -140,15 +139,6 @@ def fingerprint(path: str | Path) -> str:
         for file in chain(part.files, part.transcripts.values(), _linked_audio(part)):
             digest.update(file_stamp(file).encode(errors="surrogateescape"))
     return digest.hexdigest()
-
-
-def file_stamp(path: str | Path) -> str:
-    """Changes with any edit, since no program can set ctime back, and when a link leads to another file."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
-    except OSError:
-        return f"{path} missing\n"
-    return f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}\n"
 
 
 def _linked_audio(part: Part) -> Iterator[Path]:
@@ -256,7 +246,7 @@ def _pick_tables(folder: Path, tables: list[str], role: Role | None) -> list[str
         name
         for name in tables
         if _RESULTS_NAME.search(name)
-        or (name not in published and not _LABELS_NAME.search(name) and has_form_of_results(folder / name))
+        or (name not in published and not is_named_for_labels(name) and has_form_of_results(folder / name))
     ]
     others = [name for name in tables if name not in doubtful]
     if role is None or not doubtful:

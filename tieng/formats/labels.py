@@ -75,15 +75,22 @@ def is_label_table(path: Path) -> bool:
     return bool(_find_header(head)) or any(rows) or ("metadata" in path.name.lower() and _is_ljspeech(head))
 
 
-def has_form_of_results(path: Path) -> bool:
-    """Whether `tieng transcribe` could have written it: no header, bare file names and plain lower case."""
-    rows = [line.split("\t") for line in _head(path) if line.strip()]
-    return bool(rows) and all(
-        has_audio_suffix(name)
-        and "/" not in name
-        and not any(c != c.lower() or re.search("[.,?!]", c) for c in cells)
-        for name, *cells in rows
+def is_named_for_labels(name: str) -> bool:
+    return bool(
+        re.search(r"(?i)(?<![a-z])(label|ref(s|erences?)?(?![a-z])|(ground)?truth|gold|metadata)", name)
     )
+
+
+def has_form_of_results(path: Path) -> bool:
+    """Whether `tieng transcribe` could have written it: file names, no header, and plain text."""
+    rows = [line.partition("\t")[::2] for line in _head(path) if line.strip()]
+    is_plain = all(has_audio_suffix(name) and not re.search(r"[,?!]|\.$", text) for name, text in rows)
+    # Hotwords keep their capitals, but a transcript in capitals or in sentences is a person's.
+    return is_plain and 2 * sum(text[:1].isupper() for _, text in rows) < len(rows) and not _lacks_text(rows)
+
+
+def _lacks_text(rows: list[tuple[str, str]]) -> bool:
+    return all(emotion_key(text) in load_emotion_names() for _, text in rows)
 
 
 def _head(path: Path) -> list[str]:

@@ -9,6 +9,7 @@ from typing import TextIO
 from tieng.audio.names import utterance_key
 from tieng.errors import TiengError
 from tieng.formats.nist import NO_WORDS, ctm_id
+from tieng.formats.subtitles import cues
 from tieng.text.lines import read_lines
 from tieng.transcript import Transcript, Word
 
@@ -16,8 +17,7 @@ NO_CLASSIFIER = (
     "the 2025 TSV needs an emotion for each file, and this model has no emotion classifier; "
     "train one with `tieng emotion-train`, or give run.sh labelled audio with --emotion-train"
 )
-CUE_CHARACTERS = 84  # two lines of 42, the usual limit for subtitles
-CUE_SECONDS = 7.0
+ONE_RECORDING = "an SRT file holds one recording; transcribe the files one at a time"
 # Control characters, Unicode's line breaks, and the stand-ins for bytes that are not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 
@@ -101,26 +101,11 @@ def write_srt(transcripts: Iterable[Transcript], stream: TextIO) -> None:
     recordings = iter(transcripts)
     transcript = next(recordings, None)
     if next(recordings, None):
-        raise TiengError("an SRT file holds one recording; transcribe the files one at a time")
+        raise TiengError(ONE_RECORDING)
     if transcript is None:
         return
-    several_channels = len({segment.channel for segment in transcript.segments}) > 1
-    cues = [(segment.channel, words) for segment in transcript.segments for words in _cues(segment.words)]
-    for number, (channel, words) in enumerate(sorted(cues, key=lambda cue: cue[1][0].start), 1):
-        text = (f"[{channel}] " if several_channels else "") + " ".join(word.text for word in words)
-        stream.write(f"{number}\n{_clock(words[0].start)} --> {_clock(words[-1].end)}\n{text}\n\n")
-
-
-def _cues(words: Iterable[Word]) -> Iterator[list[Word]]:
-    cue: list[Word] = []
-    for word in words:
-        characters = sum(len(shown.text) + 1 for shown in cue) + len(word.text)
-        if cue and (characters > CUE_CHARACTERS or word.end - cue[0].start > CUE_SECONDS):
-            yield cue
-            cue = []
-        cue.append(word)
-    if cue:
-        yield cue
+    for number, cue in enumerate(cues(transcript), 1):
+        stream.write(f"{number}\n{_clock(cue.start)} --> {_clock(cue.end)}\n{cue.text}\n\n")
 
 
 def _clock(seconds: float) -> str:

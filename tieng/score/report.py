@@ -16,10 +16,10 @@ import av
 import jinja2
 import numpy as np
 
-from tieng.atomic import atomic_file
 from tieng.audio.load import SAMPLE_RATE, stream_audio
 from tieng.audio.names import AUDIO_SUFFIXES, base_name, has_audio_suffix
 from tieng.errors import TiengError
+from tieng.formats.outputs import check_output, open_output
 from tieng.score.charts import line_chart
 from tieng.score.metrics import FIGURES, VLSP_FIGURES, Scores
 from tieng.score.summary import all_notes, counts_line, detail_tables, figure_tables, percent, percent_range
@@ -65,8 +65,7 @@ def write_report(
     asks for copies inside it, which then go wherever the page is sent.
     """
     scored = [one for scores in sets.values() for one in (scores, scores.rival) if one]
-    if output.resolve() in [path.resolve() for one in scored for path in (one.reference, one.hypothesis)]:
-        raise TiengError(f"{output} is one of the files being scored; give the report a name of its own")
+    check_output(output, "report", [path for one in scored for path in (one.reference, one.hypothesis)])
     source = audio or (lambda name, utterance: _audio_beside(sets[name].reference, utterance))
     address = _embedded if embed else partial(_link, output)
     templates = jinja2.Environment(
@@ -95,11 +94,8 @@ def write_report(
             for name in sorted(gains, key=lambda name: -gains[name])[:IMPORTANCES_SHOWN]
         ],
     )
-    try:
-        with atomic_file(output) as scratch:
-            scratch.write_text(page, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise TiengError(f"cannot write {output}: {error.strerror}") from error
+    with open_output(output) as file:
+        file.write(page.encode(errors="replace"))
 
 
 def _section(
@@ -144,7 +140,7 @@ def _audio_beside(reference: Path, name: str) -> AudioSpan | None:
     suffixes = [""] if has_audio_suffix(name) else sorted(AUDIO_SUFFIXES)
     places = (name.replace("\\", "/"), base_name(name), f"clips/{base_name(name)}")
     paths = (reference.parent / (place + suffix) for place in places for suffix in suffixes)
-    return next((AudioSpan(path) for path in paths if path.is_file()), None)
+    return next((AudioSpan(path) for path in paths if os.path.isfile(path)), None)  # noqa: PTH113
 
 
 def _link(report: Path, audio: AudioSpan) -> str:

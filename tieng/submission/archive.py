@@ -7,9 +7,9 @@ from gzip import GzipFile
 from io import BytesIO
 from pathlib import Path
 
-from tieng.atomic import atomic_file
 from tieng.errors import TiengError
 from tieng.formats.nist import NOT_IN_ID
+from tieng.formats.outputs import check_output, open_output
 from tieng.submission.validate import CONTRASTIVE, PRIMARY, Validation, check_file
 
 MEMBER_NAME = "{role}.ctm"
@@ -33,26 +33,19 @@ def pack(
             f"member name '{member_name}' would mark every run {PRIMARY}; {{role}} does the marking"
         )
     paths = [primary, *contrastive]
-    if output.resolve() in [path.resolve() for path in paths]:
-        raise TiengError(
-            f"{output} is one of the runs; give the archive a name of its own, such as runs.tar.gz"
-        )
+    check_output(output, "archive of runs", paths)
     roles = [PRIMARY, *(f"{CONTRASTIVE}{number}" for number in range(1, len(paths)))]
     runs = {f"{before}{role}{after}.ctm": _valid_run(path) for role, path in zip(roles, paths, strict=True)}
     now = int(time.time())
-    try:
-        with (
-            atomic_file(output) as scratch,
-            scratch.open("wb") as file,
-            GzipFile("", "wb", fileobj=file) as packed,  # or gzip would record the scratch file's name
-            tarfile.open(fileobj=packed, mode="w") as archive,
-        ):
-            for age, (name, content) in enumerate(runs.items()):
-                member = tarfile.TarInfo(name)
-                member.size, member.mtime = len(content), now - age * SECONDS_APART
-                archive.addfile(member, BytesIO(content))
-    except OSError as error:
-        raise TiengError(f"cannot write {output}: {error.strerror}") from error
+    with (
+        open_output(output) as file,
+        GzipFile("", "wb", fileobj=file) as packed,  # or gzip would record the scratch file's name
+        tarfile.open(fileobj=packed, mode="w") as archive,
+    ):
+        for age, (name, content) in enumerate(runs.items()):
+            member = tarfile.TarInfo(name)
+            member.size, member.mtime = len(content), now - age * SECONDS_APART
+            archive.addfile(member, BytesIO(content))
     return list(runs)
 
 
