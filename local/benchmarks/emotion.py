@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tieng.audio.load import SAMPLE_RATE, find_audio, load_audio
 from tieng.emotion.classifier import Classifier
+from tieng.emotion.listening import Example
 from tieng.emotion.options import EmotionOptions
-from tieng.emotion.training import Example, Summary, train_classifier
+from tieng.emotion.summary import Summary
+from tieng.emotion.training import train_classifier
 from tieng.formats.labels import read_labels
 from tieng.model.folder import EMOTION
 from tieng.recognize.recognizer import Recognizer
@@ -20,18 +23,24 @@ from .material import model_under_test, run
 TRAINING_CLIPS = 200  # the cost of prediction hardly depends on it
 
 
-def ravdess(split: str) -> list[Example]:
-    folder = corpus(f"ravdess/{split}")
+def examples(name: str) -> list[Example]:
+    folder = corpus(name)
     return [
-        Example(label.name, partial(load_audio, folder / label.name), str(label.emotion), label.speaker)
+        Example(
+            label.name,
+            partial(load_audio, folder / label.name),
+            str(label.emotion),
+            label.speaker,
+            corpus=name,
+        )
         for label in read_labels(folder / "labels.tsv")
     ]
 
 
 def with_classifier(
-    plain: Recognizer, examples: Sequence[Example], options: EmotionOptions, folder: Path
+    plain: Recognizer, clips: Sequence[Example], options: EmotionOptions, folder: Path, **given: Any
 ) -> tuple[Recognizer, Summary]:
-    summary = train_classifier(examples, plain.hear, plain.encoder_id, folder, options)
+    summary = train_classifier(clips, plain.hear, plain.encoder_id, folder, options, **given)
     return replace(plain, classifier=Classifier.load(folder, plain.encoder_id)), summary
 
 
@@ -40,8 +49,8 @@ def rows(work: Path) -> list[Row]:
 
     plain, folder = Recognizer.load(model_under_test(), emotion=False), corpus("vi/test")
     model = shutil.copytree(plain.folder, work / "model")
-    examples = ravdess("train")[:TRAINING_CLIPS]
-    full, _ = with_classifier(plain, examples, EmotionOptions(copies=1), model / EMOTION)
+    clips = examples("ravdess/train")[:TRAINING_CLIPS]
+    full, _ = with_classifier(plain, clips, EmotionOptions(copies=1), model / EMOTION)
     files, classifier = find_audio(folder), full.classifier
     heard = plain.hear([load_audio(file) for file in files[:60]])
     smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel.Functionals)

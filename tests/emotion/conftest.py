@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tieng.audio.fbank import fbank
+from tieng.emotion.listening import Example
 from tieng.emotion.recognized import Recognized
-from tieng.emotion.training import Example
 from tieng.transcript import Word
 
 

@@ -12,7 +12,8 @@ from tieng.emotion import training
 from tieng.emotion.classifier import SCORERS, SETTINGS, TREES, Classifier
 from tieng.emotion.options import EmotionOptions
 from tieng.emotion.perturb import narrow_band
-from tieng.emotion.training import balanced_accuracy, train_classifier
+from tieng.emotion.summary import Accuracy
+from tieng.emotion.training import train_classifier
 from tieng.errors import TiengError
 
 QUICK = EmotionOptions(copies=0)
@@ -63,14 +64,15 @@ def test_threads_and_batches_give_the_same_probabilities(speech, trained):
     pieces = [speech.heard(speech.voice(140, swing / 5), "xin chào") for swing in range(16)]
     with ThreadPoolExecutor(4) as pool:
         singly = np.concatenate(list(pool.map(lambda piece: predict(classifier, [piece]), pieces)))
-    np.testing.assert_allclose(singly, predict(classifier, pieces), atol=1e-4)
+    np.testing.assert_allclose(singly, predict(classifier, pieces), atol=1e-7)
 
 
-def test_loading_imports_nothing_heavy(trained):
+def test_a_command_imports_nothing_heavy(trained):
     script = (
-        "import sys, pathlib; from tieng.emotion.classifier import Classifier;"
+        "import sys, pathlib; from tieng.emotion.startup import import_bare_lightgbm; import_bare_lightgbm();"
+        "from tieng.emotion.classifier import Classifier;"
         "Classifier.load(pathlib.Path(sys.argv[1]), 'id');"
-        "print(*{'torch'} & set(sys.modules))"
+        "print(*{'torch', 'sklearn', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, trained[0]], text=True).strip() == ""
 
@@ -115,7 +117,7 @@ def test_rare_negatives_give_a_low_threshold_and_calibrated_probabilities(speech
     summary = train_classifier(examples, lambda clips: [piece] * len(clips), "id", tmp_path, options)
     probabilities = predict(Classifier.load(tmp_path, "id"), [piece] * 2000)
     assert summary.threshold < 0.15
-    assert balanced_accuracy(negative[:2000], probabilities > summary.threshold) > 0.78
+    assert Accuracy.of(negative[:2000], probabilities > summary.threshold).balanced > 0.78
     assert probabilities.mean() == pytest.approx(0.05, abs=0.015)
 
 

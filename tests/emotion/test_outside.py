@@ -30,13 +30,33 @@ def test_whisper_matches_its_own_forward_pass_and_skips_the_padding(tmp_path, sp
     assert encoder.layers(samples[:16000], NO_MASK)[-1].shape == (50, 8)
 
 
-def test_a_classifier_finds_its_wav2vec2_again(tmp_path, speech):
-    torch.manual_seed(0)
+def save_wav2vec2(folder, seed):
+    torch.manual_seed(seed)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
     transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(conv_dim=(8,) * 7, **sizes)).save_pretrained(
-        tmp_path
+        folder
     )
-    transformers.Wav2Vec2FeatureExtractor().save_pretrained(tmp_path)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
+
+
+def test_the_cache_follows_the_samples_and_the_weights(tmp_path, speech):
+    def vector(hertz):
+        return OutsideEncoder(str(tmp_path), tmp_path / "cache").vector(speech.voice(hertz), NO_MASK)
+
+    save_wav2vec2(tmp_path, 0)
+    first = vector(150)
+    [file] = (tmp_path / "cache").iterdir()
+    np.save(file, first + 1)
+    np.testing.assert_array_equal(vector(150), first + 1)
+    file.write_bytes(file.read_bytes()[:-8])
+    np.testing.assert_array_equal(vector(150), first)
+    assert not np.allclose(vector(200), first)
+    save_wav2vec2(tmp_path, 1)
+    assert not np.allclose(vector(150), first)
+
+
+def test_a_classifier_finds_its_wav2vec2_again(tmp_path, speech):
+    save_wav2vec2(tmp_path, 0)
     options = EmotionOptions(encoder=str(tmp_path), copies=0)
     summary = train_classifier(speech.examples(20), speech.hear, "id", tmp_path / "emotion", options)
     assert "encoder" in summary.source_accuracies

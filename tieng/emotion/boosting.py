@@ -1,14 +1,14 @@
 """LightGBM, boosted from a blend of the sources' scores, then calibration and the threshold."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import lightgbm
 import numpy as np
 from scipy.optimize import minimize
 
 from tieng.emotion.classifier import Decision, sigmoid
-from tieng.emotion.regression import Rows
+from tieng.emotion.rows import Rows
 
 PARAMETERS = {
     "objective": "binary",
@@ -25,13 +25,16 @@ PARAMETERS = {
     "verbosity": -1,
 }
 MIN_ROUNDS, MAX_ROUNDS, PATIENCE = 20, 600, 40
+ROBUST_EMBEDDINGS_WEIGHT = 0.5  # beside 1 for prosody
+TRAINING_AS_DEV_CLIPS = 10  # when dev clips calibrate, all the training rows count as this many
 
 
 @dataclass(frozen=True)
 class Boosted:
     trees: str
     decision: Decision
-    probabilities: np.ndarray  # of each row, out of fold
+    logits: np.ndarray  # of each row, out of fold
+    cut: np.ndarray  # the threshold, as a logit before calibration
     gains: dict[str, float]
 
 
@@ -41,11 +44,14 @@ def boost(
     names: Sequence[str],
     rising: int,
     rows: Rows,
+    robust: bool,
     seed: int,
 ) -> Boosted:
     """The first `rising` inputs, which start with the scores, can only make a clip more negative."""
     columns = np.column_stack(list(scores.values()))
-    blend, bias = _logistic(columns, rows.negative, rows.weight)
+    ties = _ties(list(scores), robust)
+    tied, bias = _logistic(columns @ ties, rows.negative, rows.weight)
+    blend = ties @ tied
     start = columns @ blend + bias
     monotone = [int(index < rising) for index in range(len(names))]
     parameters = {**PARAMETERS, "seed": seed % 2**31, "monotone_constraints": monotone}
@@ -57,7 +63,8 @@ def boost(
 
     folds = [(np.flatnonzero(~held), np.flatnonzero(held)) for held in rows.held_out()]
     stop = lightgbm.early_stopping(PATIENCE, verbose=False)
-    trials = lightgbm.cv(parameters, table(), MAX_ROUNDS, folds, callbacks=[stop], return_cvbooster=True)[
+    most = MIN_ROUNDS if robust else MAX_ROUNDS
+    trials = lightgbm.cv(parameters, table(), most, folds, callbacks=[stop], return_cvbooster=True)[
         "cvbooster"
     ]
     assert isinstance(trials, lightgbm.CVBooster)
@@ -67,22 +74,45 @@ def boost(
         logits[held] += trial.predict(inputs[held], num_iteration=rounds, raw_score=True)
     booster = lightgbm.train(parameters, table(), rounds)
 
-    # Calibration sees the classes in their true proportions.
-    share = np.full(len(logits), (rows.clip.max() + 1) / len(logits))
-    (slope,), intercept = _logistic(logits[:, None], rows.negative, share)
-    calibrated = slope * logits + intercept
-    threshold = float(sigmoid(_best_cut(calibrated, rows)))
     gains = booster.feature_importance("gain")
     gains[: len(blend)] += _blend_gains(columns * blend, start, rows)
-    decision = Decision(
-        dict(zip(scores, blend.tolist(), strict=True)), bias, float(slope), intercept, threshold
-    )
+    # Calibration sees the classes in their true proportions.
+    slope, intercept = _calibration(logits, rows.negative, np.full(len(logits), rows.clips / len(logits)))
+    cut = _best_cut(logits, rows)
+    weights = dict(zip(scores, blend.tolist(), strict=True))
+    decision = Decision(weights, bias, slope, intercept, float(sigmoid(slope * cut + intercept)))
     return Boosted(
-        booster.model_to_string(),
-        decision,
-        sigmoid(calibrated),
-        dict(zip(names, gains.tolist(), strict=True)),
+        booster.model_to_string(), decision, logits, cut, dict(zip(names, gains.tolist(), strict=True))
     )
+
+
+def _ties(sources: list[str], robust: bool) -> np.ndarray:
+    """(sources, free weights). Left free, the embeddings take more weight than they earn on other speech."""
+    ties = np.eye(len(sources))
+    if robust and {"prosody", "embeddings"} <= set(sources):
+        ties[sources.index("embeddings"), sources.index("prosody")] = ROBUST_EMBEDDINGS_WEIGHT
+        ties = np.delete(ties, sources.index("embeddings"), axis=1)
+    return ties
+
+
+def calibrate(boosted: Boosted, rows: Rows, logits: np.ndarray, negative: np.ndarray) -> Decision:
+    """The decision fitted to dev clips. The threshold moves only as far as they show that it should."""
+    classes = logits[negative], logits[~negative]
+    shift = _best_cut(logits, Rows.of(len(logits), negative, *np.zeros((2, len(logits)), int))) - boosted.cut
+    chance = sum(each.var(ddof=1) / len(each) for each in classes)
+    shift *= shift**2 / max(shift**2 + chance, 1e-12)
+    slope, intercept = _calibration(
+        np.append(logits, boosted.logits + shift),
+        np.append(negative, rows.negative),
+        np.append(np.ones(len(logits)), np.full(len(rows.clip), TRAINING_AS_DEV_CLIPS / len(rows.clip))),
+    )
+    threshold = float(sigmoid(slope * (boosted.cut + shift) + intercept))
+    return replace(boosted.decision, slope=slope, intercept=intercept, threshold=threshold)
+
+
+def _calibration(logits: np.ndarray, negative: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
+    (slope,), intercept = _logistic(logits[:, None], negative, weight)
+    return float(slope), intercept
 
 
 def _loss(logits: np.ndarray, negative: np.ndarray, weight: np.ndarray) -> float:

@@ -33,6 +33,12 @@ class Decision:
     intercept: float
     threshold: float
 
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return sigmoid(self.slope * logits + self.intercept)
+
+    def is_negative(self, logits: np.ndarray) -> np.ndarray:
+        return self.probabilities(logits) > self.threshold
+
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(logits / 2)
@@ -42,27 +48,6 @@ def tree_inputs(
     scores: Mapping[str, np.ndarray], prosody: np.ndarray | None, kinds: np.ndarray
 ) -> np.ndarray:
     return np.column_stack([*scores.values(), kinds, *([] if prosody is None else [prosody])])
-
-
-def save_classifier(
-    folder: Path,
-    encoder_id: str,
-    options: EmotionOptions,
-    scorers: Mapping[str, Scorer],
-    phrases: Mapping[str, str],
-    term_weights: Mapping[str, float],
-    trees: str,
-    decision: Decision,
-) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    arrays = {f"{source}.{key}": value for source in scorers for key, value in vars(scorers[source]).items()}
-    np.savez(folder / SCORERS, **arrays)
-    (folder / TREES).write_bytes(trees.encode())
-    wording = {"phrases": phrases, "terms": term_weights}
-    header = {"format": FORMAT, "encoder_id": encoder_id, "trees_sha256": _digest(trees)}
-    write_json(
-        folder / SETTINGS, {**header, "options": asdict(options), "decision": asdict(decision), **wording}
-    )
 
 
 def _digest(text: str) -> str:
@@ -105,6 +90,22 @@ class Classifier:
             raise TiengError(f"{folder}: the classifier is damaged ({error}); {HOW_TO_TRAIN}") from None
         return cls(Describer(options), *parts)
 
+    def save(self, folder: Path, encoder_id: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        arrays = {
+            f"{source}.{key}": value
+            for source, scorer in self.scorers.items()
+            for key, value in asdict(scorer).items()
+        }
+        np.savez(folder / SCORERS, **arrays)
+        trees = self.booster.model_to_string()
+        (folder / TREES).write_bytes(trees.encode())
+        header = {"format": FORMAT, "encoder_id": encoder_id, "trees_sha256": _digest(trees)}
+        settings = {"options": asdict(self.describer.options), "decision": asdict(self.decision)}
+        write_json(
+            folder / SETTINGS, {**header, **settings, "phrases": self.phrases, "terms": self.term_weights}
+        )
+
     def describe(self, heard: Recognized, name: str) -> Description:
         """All that `predict` needs of a piece, so that its audio can be dropped."""
         description = self.describer.describe(heard, name)
@@ -120,18 +121,23 @@ class Classifier:
         vectors = {
             source: np.stack([each.sources[source] for each in descriptions]) for source in self.scorers
         }
+        logits = self.logits(vectors, [each.words for each in descriptions])
+        return np.where([each.silent for each in descriptions], 0, self.decision.probabilities(logits))
+
+    def logits(self, vectors: Mapping[str, np.ndarray], words: Sequence[Sequence[str]]) -> np.ndarray:
+        """The log-odds before calibration, from each source's rows."""
         scores = {source: scorer.score(vectors[source]) for source, scorer in self.scorers.items()}
-        said = [spoken(each.words) for each in descriptions]
-        kinds = [count_kinds(words, self.phrases) for words in said]
+        said = [spoken(each) for each in words]
+        kinds = [count_kinds(each, self.phrases) for each in said]
         if "words" in self.decision.blend:
             scores["words"] = score_terms(map(terms, said, kinds), self.term_weights)
         inputs = tree_inputs(scores, vectors.get("prosody"), np.array(kinds))
-        logits = np.asarray(self.booster.predict(inputs, raw_score=True, num_threads=1))
-        logits += self.decision.bias + sum(
-            scores[source] * weight for source, weight in self.decision.blend.items()
+        blended = sum(scores[source] * weight for source, weight in self.decision.blend.items())
+        return (
+            np.asarray(self.booster.predict(inputs, raw_score=True, num_threads=1))
+            + self.decision.bias
+            + blended
         )
-        silent = [each.silent for each in descriptions]
-        return np.where(silent, 0, sigmoid(self.decision.slope * logits + self.decision.intercept))
 
     def label(self, probability: float) -> str:
         return "negative" if probability > self.decision.threshold else "neutral"

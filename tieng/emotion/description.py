@@ -1,12 +1,13 @@
 """A piece of speech reduced to the few kilobytes that the classifier needs."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from tieng.emotion.embeddings import pool_depths, pool_layers
+from tieng.emotion.embeddings import pool_layers
 from tieng.emotion.options import EmotionOptions
 from tieng.emotion.outside import OutsideEncoder
 from tieng.emotion.prosody import SPEECH_RANGE_DB, loudness, prosody
@@ -26,10 +27,16 @@ class Description:
 
 
 class Describer:
-    def __init__(self, options: EmotionOptions) -> None:
+    def __init__(self, options: EmotionOptions, cache: Path | None = None) -> None:
         self.options = options
         self.vectors = Vectors(Path(options.vectors)) if options.vectors else None
-        self.outside = OutsideEncoder(options.encoder) if options.encoder else None
+        self.outside = OutsideEncoder(options.encoder, cache) if options.encoder else None
+
+    def without_vectors(self) -> "Describer":
+        """For speech that the user made no vectors for."""
+        other = copy(self)
+        other.vectors = None
+        return other
 
     def describe(self, heard: Recognized, name: str) -> Description:
         level = loudness(heard.features)
@@ -39,7 +46,7 @@ class Describer:
         if self.options.embeddings:
             sources["embeddings"] = pool_layers(heard.layers, speech)
         if self.outside:
-            sources["encoder"] = pool_depths(self.outside.layers(heard.samples, speech))
+            sources["encoder"] = self.outside.vector(heard.samples, speech)
         if self.vectors:
             sources["vectors"] = self.vectors.read(name)
         silent = not heard.words and (speech.sum() < MIN_SPEECH_FRAMES or level.std() < STEADY_DB)

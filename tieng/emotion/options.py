@@ -14,6 +14,8 @@ class EmotionOptions:
     words: bool = True
     encoder: str | None = None  # a Hugging Face audio encoder, by name or folder
     vectors: str | None = None  # an .npz file, or a folder of .npy files, by utterance name
+    robust: bool | None = None  # give up accuracy on speech like the training set, to gain it on other speech
+    calm: bool = True  # learn from calm speech without labels too
     copies: int | None = within(None, 0, 20)  # perturbed copies of each clip
     folds: int = within(6, 2, 20)
     seed: int = within(0, 0, 2**31)

@@ -1,12 +1,16 @@
 """A pretrained audio encoder from Hugging Face, such as Whisper, wav2vec 2.0 or WavLM, kept frozen."""
 
+import hashlib
 import threading
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tieng.audio.fbank import SHIFT_SAMPLES
 from tieng.audio.load import SAMPLE_RATE
+from tieng.emotion.embeddings import pool_depths
 from tieng.errors import TiengError
 
 MIN_SAMPLES = SAMPLE_RATE // 4  # shorter clips are padded to fill the encoders' first convolutions
@@ -16,7 +20,7 @@ LEVEL = 0.05  # every clip is played to the encoder at this RMS
 
 
 class OutsideEncoder:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, cache: Path | None = None) -> None:
         try:
             import torch
             import transformers
@@ -36,6 +40,23 @@ class OutsideEncoder:
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         self._model = (model.encoder if self._is_whisper else model).float().to(self._device).eval()
         self._lock = threading.Lock()  # the model already uses every core
+        self._cache, self._weights_hash = cache, hashlib.sha256()
+        if cache:
+            cache.mkdir(parents=True, exist_ok=True)
+            for tensor in self._model.state_dict().values():
+                self._weights_hash.update(tensor.cpu().numpy().tobytes())
+
+    def vector(self, samples: np.ndarray, speech: np.ndarray) -> np.ndarray:
+        """The pooled layers. The cache finds them by the hash of the weights and the samples."""
+        if not self._cache:
+            return pool_depths(self.layers(samples, speech))
+        key = self._weights_hash.copy()
+        key.update(samples.tobytes())
+        file = self._cache / f"{key.hexdigest()[:32]}.npy"
+        with suppress(FileNotFoundError, EOFError, ValueError):  # a stopped run may leave half a file
+            return np.load(file, allow_pickle=False)
+        np.save(file, vector := pool_depths(self.layers(samples, speech)))
+        return vector
 
     def layers(self, samples: np.ndarray, speech: np.ndarray) -> list[np.ndarray]:
         """Each layer's output, (T, C). The silence around `speech`, a mask of 10 ms frames, is skipped."""

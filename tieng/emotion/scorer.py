@@ -5,6 +5,7 @@ do: sad speech and angry speech lie on opposite sides of neutral.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,5 +34,10 @@ class Scorer:
     weights: np.ndarray  # one a landmark, and last the bias
 
     def score(self, vectors: np.ndarray) -> np.ndarray:
-        rows = standardise(vectors, self.mean, self.spread)
-        return similarities(rows, self.landmarks) @ self.weights[:-1] + self.weights[-1]
+        # In single precision, the score would change a little with the size of the batch.
+        rows = standardise(vectors, self.mean, self.spread).astype(np.float64)
+        return similarities(rows, self._landmarks) @ self.weights[:-1] + self.weights[-1]
+
+    @cached_property
+    def _landmarks(self) -> np.ndarray:
+        return self.landmarks.astype(np.float64)
