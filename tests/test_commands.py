@@ -115,6 +115,13 @@ def test_a_wrong_path_is_named(tieng, command, path):
     assert path in tieng(command.format(path), status=1).err
 
 
+@pytest.mark.parametrize("flag", ["--lm text.txt", "--model shut", "--model shut/inner"])
+def test_a_path_without_permission_is_called_that(tieng, monkeypatch, flag):
+    Path("shut").mkdir()
+    monkeypatch.setattr(os, "access", lambda path, _: Path(path).name not in ("text.txt", "shut"))
+    assert "Permission denied" in tieng(f"{TRANSCRIBE} a.wav {flag}", status=1).err
+
+
 def test_scoring_reads_all_of_each_pipe(tieng, pipe):
     names = [f"u{number}" for number in range(900)]
     reference = "path\ttext\n" + "".join(f"{name}.wav\tba mẹ\n" for name in names)

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tieng import __version__
-from tieng.console import MODEL_HELP, Parser, count, input_file, run_command
+from tieng.console import MODEL_HELP, Parser, check_readable, count, input_file, run_command
+
+INPUTS = ("model", "lm", "rescore_lm", "data", "vectors", "text", "file")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,7 +24,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         given = _parser().parse_args(arguments)
     from tieng import commands
 
-    return run_command(lambda: getattr(commands, given.command.replace("-", "_"))(given))
+    def command() -> int | None:
+        for value in (getattr(given, name, None) for name in INPUTS if given.command != "run"):
+            for path in filter(None, value if isinstance(value, list) else [value]):
+                check_readable(path)
+        return getattr(commands, given.command.replace("-", "_"))(given)
+
+    return run_command(command)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -83,7 +83,10 @@ def score(given: Namespace) -> None:
     if given.report:
         check_output(given.report, "report", filter(None, [given.reference, given.hypothesis, given.second]))
     scores = score_files(given.reference, given.hypothesis, given.second)
-    print(json.dumps(scores.to_json(), ensure_ascii=False) if given.json else summary(scores))
+    print(
+        json.dumps(scores.to_json(), ensure_ascii=False) if given.json else summary(scores),
+        file=_standard_output(),
+    )
     if given.report:
         from tieng.score.report import write_report
 
@@ -132,7 +135,7 @@ def validate(given: Namespace) -> int:
     from tieng.submission import validate
 
     result = validate.validate(given.file, given.audio)
-    print(result)
+    print(result, file=_standard_output())
     return 0 if result.ok else 1
 
 

@@ -40,6 +40,14 @@ def input_file(text: str) -> Path:
     return Path("/dev/stdin" if text == "-" else text)
 
 
+def check_readable(path: str | Path) -> None:
+    """Libraries take a file that they may not read for a missing or a damaged one, so this is asked first."""
+    nearest = next((place for place in (Path(path), *Path(path).parents) if os.path.exists(place)), None)  # noqa: PTH110
+    needed = (os.R_OK if nearest == Path(path) else 0) | (os.X_OK if nearest and nearest.is_dir() else 0)
+    if nearest and not os.access(nearest, needed):
+        raise TiengError(f"cannot read {path}: Permission denied")
+
+
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         text = ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()

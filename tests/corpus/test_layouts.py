@@ -259,6 +259,15 @@ def test_a_saved_hypothesis_is_no_reference(record, write, prepare, name, lines)
         assert texts(prepare("c", role=role)) == {"a.wav": "vâng", "b.wav": "dạ"}
 
 
+def test_one_table_above_the_splits_keeps_them_apart(record, write, prepare):
+    for split in ("train", "test"):
+        record(f"c/{split}/{split}.wav")
+        write(f"c/{split}/{split}.txt", "vâng")
+    write("c/emotions.csv", "file,emotion", "train.wav,sad", "test.wav,sad")
+    for role in ("train", "test"):
+        assert texts(prepare("c", role=role)) == {f"{role}.wav": "vâng"}
+
+
 def test_two_references_that_disagree_are_refused(record, write, prepare):
     record("c/a.wav")
     write("c/a_system.csv", "file,text", "a.wav,Vẫn.")

@@ -10,6 +10,7 @@ import pytest
 import safetensors.torch
 import sherpa_onnx
 import soundfile
+from scipy.signal import resample_poly
 
 from tieng import Recognizer, TiengError
 from tieng.audio.load import load_audio
@@ -20,6 +21,20 @@ from tieng.stages.settings import architecture_of
 from tieng.train.zipformer.export import export_model
 from tieng.train.zipformer.model import build_model
 from tieng.transcript import Failure
+
+
+def test_bytes_and_samples_at_any_rate_give_the_files_words(starter, clips):
+    samples = load_audio(clips[0])
+    doubled = resample_poly(samples, 2, 1)
+    results = starter.transcribe_many(
+        [clips[0].read_bytes(), np.stack([doubled, doubled])], sample_rate=32000
+    )
+    expected = starter.transcribe(clips[0])
+    from_bytes, from_samples = results
+    assert from_bytes.segments == expected.segments
+    assert from_samples.duration == pytest.approx(expected.duration) and from_samples.words
+    with pytest.raises(TiengError, match="takes a list"):
+        starter.transcribe_many(str(clips[0]))
 
 
 def test_results_do_not_depend_on_the_batch(starter, clips):

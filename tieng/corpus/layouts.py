@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -42,6 +42,7 @@ class Part:
     layout: Layout
     files: tuple[str | Path, ...]  # long lists are strings, which take a quarter of the memory
     transcripts: Mapping[str, str] = field(default_factory=dict)  # the text file of each recording
+    other_splits: tuple[str, ...] = ()  # folders whose audio a table names, but for another role
 
     @property
     def is_indexed(self) -> bool:
@@ -102,7 +103,8 @@ def read_part(part: Part, store: Path, elsewhere: Sequence[Path] = ()) -> Iterat
         case "parquet":
             return _parquet().read_parquet(list(map(Path, part.files)), store)
         case "table" | "emotions":
-            return read_table(first, elsewhere)
+            entries = read_table(first, elsewhere)
+            return (entry for entry in entries if not str(entry.audio).startswith(part.other_splits))
         case "kaldi":
             return read_kaldi(first.parent)
         case "vivos":
@@ -120,7 +122,7 @@ def unclaimed_files(path: str, parts: Sequence[Part]) -> list[str]:
         {str(file) for part in some for file in chain(part.files, part.transcripts.values())}
         for some in (find_parts(path, None), parts)
     )
-    has_other_splits = known != own
+    has_other_splits = known != own or any(part.other_splits for part in parts)
     return [
         file
         for file in find_files(root)
@@ -180,16 +182,21 @@ def _folder_parts(folder: Path, role: Role | None, tree: _Tree) -> Iterator[Part
     with os.scandir(folder) as listing:
         kinds = sorted((item.name, item.is_dir()) for item in listing if not item.name.startswith("."))
     names = [name for name, is_folder in kinds if not is_folder]
+    folders = [name for name, is_folder in kinds if is_folder]
     if indexes := _indexes(folder, names):
         parts = (_file_part(folder / name) for name in pick_split(indexes, role, folder))
         yield from {part.files: part for part in parts}.values()
     elif shards := [folder / name for name in names if name.lower().endswith(".parquet")]:
         yield Part("parquet", tuple(pick_split(shards, role, folder)))
     elif chosen := _pick_tables(folder, tables := _tables(folder, names, tree), role):
-        labelled = [_file_part(folder / name) for name in chosen]
+        own = folders if any(map(split_of, chosen)) else pick_split(folders, role, folder)
+        others = tuple(f"{folder / name}{os.sep}" for name in set(folders) - set(own) if split_of(name))
+        labelled = [replace(_file_part(folder / name), other_splits=others) for name in chosen]
         yield from labelled
         if not _has_splits(tables, role) and not (folder / "validated.tsv").is_file():
-            audio = tuple(filter(has_audio_suffix, find_files(folder)))
+            audio = tuple(
+                file for file in find_files(folder) if has_audio_suffix(file) and not file.startswith(others)
+            )
             # A table of text says which clips are to be used. One of emotions adds to the transcripts.
             has_text = any(part.layout == "table" for part in labelled)
             if audio:
@@ -201,7 +208,7 @@ def _folder_parts(folder: Path, role: Role | None, tree: _Tree) -> Iterator[Part
             orphans = [file for file in texts if file not in tree.paired]
             # Where none has a recording, the text files are notes and not transcripts.
             yield Part("folder", (*audio, *orphans * (orphans != texts)), tree.transcripts_of(audio))
-        for name in pick_split([name for name, is_folder in kinds if is_folder], role, folder):
+        for name in pick_split(folders, role, folder):
             yield from _folder_parts(folder / name, role, tree)
 
 

@@ -51,7 +51,7 @@ def stream_labels(path: Path, lines: Iterable[str] | None = None) -> Iterator[La
     rest = read_lines(path, prose=False) if lines is None else iter(lines)
     head = list(islice(rest, HEAD_LINES))
     lines = chain(head, rest)
-    if re.match(r'\s*\{\s*"', "".join(head)):
+    if ".json" in path.suffix.lower() or re.match(r'\s*\{\s*"', "".join(head)):
         labels = _read_json(path, lines)
     elif header := _find_header(head):
         labels = _read_table(path, lines, *header)
@@ -199,13 +199,14 @@ def _read_headerless(path: Path, lines: Iterable[str], head: list[str]) -> Itera
 
 def _is_ljspeech(head: list[str]) -> bool:
     """Rows of a name, a bar and text. A table in Markdown has a bar before the name."""
-    rows = [line for line in head if line.strip()]
+    rows = [line for line in head if line.strip("|` ")]
     return bool(rows) and all(re.match(r"[^\t,;|]+\|[^\t]*$", line.rstrip()) for line in rows)
 
 
 def _read_ljspeech(path: Path, lines: Iterable[str]) -> Iterator[Label]:
     """`name|text`, or with a third cell: the text as spoken, an emotion or a speaker."""
     rows = [(line, [*cells, "", ""]) for line, cells in split_rows(lines, "|", path, quoted=False)]
+    rows = [row for row in rows if row[1][0] != "sep="]  # Excel's note of the separator
     columns, known = {"name": 0}, load_emotion_names()
     filled = {index: [cells[index] for _, cells in rows if cells[index]] for index in (1, 2)}
     for index, cells in list(filled.items()):
@@ -229,7 +230,11 @@ def _read_json(path: Path, lines: Iterable[str]) -> Iterator[Label]:
     """The keys are headings. As in NeMo, `offset` makes the row a segment that lasts for `duration`."""
 
     def cell(record: dict, key: str) -> str:
-        return "" if record.get(key) is None else unicodedata.normalize("NFC", str(record[key]).strip())
+        return (
+            ""
+            if record.get(key) is None
+            else unicodedata.normalize("NFC", str(record[key]).replace("\xa0", " ").strip())
+        )
 
     records = json_rows(lines, path)
     first = list(islice(records, SAMPLE_ROWS))
