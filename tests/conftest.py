@@ -1,11 +1,14 @@
+import io
 import re
 import shutil
 import subprocess
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
 
 from tieng.audio.load import find_audio
+from tieng.cli import main
 from tieng.corpus.synthetic import synthesize_corpus
 from tieng.recognize.recognizer import Recognizer
 from tieng.transcript import Segment, Transcript, Word
@@ -45,16 +48,26 @@ def starter():
 
 @pytest.fixture(scope="session")
 def run_sh(speech):
-    """Calls run.sh from another folder. With `wait=False`, gives the running process."""
+    """Runs the recipe from another folder. With `wait=False`, starts run.sh itself and gives its process.
+
+    Otherwise it runs in this process, which spares every call the import of PyTorch.
+    """
+    stages = " ".join(re.findall(r"^  (\w+) +# +\d", (ROOT / "run.sh").read_text(), re.MULTILINE))
 
     def run(exp, *flags, wait=True, status=0):
-        command = [ROOT / "run.sh", "--exp", exp, "--nj", "1", *map(str, flags)]
-        options = {"cwd": speech, "text": True, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        arguments = ["--exp", str(exp), "--nj", "1", *map(str, flags)]
         if not wait:
-            return subprocess.Popen(command, **options)
-        done = subprocess.run(command, **options)
-        assert done.returncode == status and "Traceback" not in done.stdout, done.stdout
-        return done.stdout
+            pipes = {"text": True, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+            return subprocess.Popen(
+                [ROOT / "run.sh", *arguments], cwd=speech, start_new_session=True, **pipes
+            )
+        with chdir(speech), redirect_stdout(io.StringIO()) as output, redirect_stderr(output):
+            try:
+                found = main(["run", stages, *arguments])
+            except SystemExit as stop:
+                found = stop.code
+        assert found == status, output.getvalue()
+        return output.getvalue()
 
     run.data = ("--recipe", "recipe.yaml", "--train", "train", "--dev", "dev", "--test", "test")
     return run

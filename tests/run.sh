@@ -14,4 +14,5 @@ ruff check .
 ruff format --check .
 mypy
 shellcheck --external-sources run.sh local/*.sh tests/*.sh .ci/run
-pytest "$@"
+# One thread in each of the processes, which is quicker for tests this small.
+OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist worksteal "$@"

@@ -26,7 +26,8 @@ def atomic_file(path: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield an empty scratch folder, which replaces `path` if the block succeeds."""
-    scratch, previous = (path.with_name(f".{role}-{path.name}") for role in ("partial", "previous"))
+    scratch, previous = path.with_name(f".partial-{path.name}"), _previous(path)
+    restore_folder(path)
     for leftover in (scratch, previous):
         shutil.rmtree(leftover, ignore_errors=True)
     scratch.mkdir(parents=True)
@@ -38,6 +39,23 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(previous, ignore_errors=True)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def restore_folder(path: Path) -> None:
+    """Put the old folder back if a kill fell between the two renamings of `atomic_folder`."""
+    if not path.exists() and _previous(path).exists():
+        _previous(path).rename(path)
+
+
+def _previous(path: Path) -> Path:
+    return path.with_name(f".previous-{path.name}")
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # another file system, or one without links
+        shutil.copy2(source, target)
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tieng.audio.fbank import SHIFT_SAMPLES
 from tieng.audio.pauses import voiced_frames
-from tieng.decode.tuning import Example, tune
+from tieng.decode.tuning import Example, tune_weights
 from tieng.formats.writers import write_ctm
 from tieng.model.folder import ENCODER_FLOAT
 from tieng.recognize.recognizer import Recognizer
@@ -60,11 +60,8 @@ def rows(work: Path) -> list[Row]:
 def _tuned_for_rescoring(model: Path) -> Recognizer:
     recognizer, dev = Recognizer.load(model, method="rescore", emotion=False), read_clips("vi/dev")
     encoded = recognizer.encode(clip.samples for clip in dev)
-    tuned = tune(
-        recognizer.decoder,
-        [Example(pieces, folded_words(clip.text)) for pieces, clip in zip(encoded, dev, strict=True)],
-    )
-    return Recognizer.load(model, method="rescore", lm_weight=tuned.lm_weight, word_bonus=tuned.word_bonus)
+    examples = [Example(pieces, folded_words(clip.text)) for pieces, clip in zip(encoded, dev, strict=True)]
+    return replace(recognizer, decoder=tune_weights(recognizer.decoder, examples).decoder)
 
 
 def _hotwords(model: Path, clips: Sequence[Clip], plain: Sequence[Transcript]) -> Iterator[Row]:

@@ -11,7 +11,7 @@ from tieng.decode.hotwords import Hotwords
 from tieng.decode.rescore import rescore
 from tieng.decode.search import Heads, Hypothesis, beam_search, greedy_search
 from tieng.decode.timing import word_times
-from tieng.lm.query import LanguageModel
+from tieng.lm.query import WordScorer
 from tieng.model.options import SearchOptions
 from tieng.text.syllable import ToneStyle, restyle
 from tieng.text.units import WORD_START, Units
@@ -26,8 +26,8 @@ class Decoder:
     heads: Heads
     units: Units
     options: SearchOptions
-    lm: LanguageModel | None = None
-    rescore_lm: LanguageModel | None = None
+    lm: WordScorer | None = None
+    rescore_lm: WordScorer | None = None
     hotwords: Hotwords | None = None
     confidence: Sequence[float] | None = None
     tone_style: ToneStyle = "hoà"

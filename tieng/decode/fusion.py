@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 
 from tieng.decode.hotwords import Hotwords, Match
-from tieng.lm.query import LanguageModel, State
+from tieng.lm.query import State, WordScorer
 from tieng.model.options import SearchOptions
 from tieng.text.units import WORD_START
 
@@ -31,7 +31,7 @@ class Fusion:
     def __init__(
         self,
         pieces: Sequence[str],
-        lm: LanguageModel | None,
+        lm: WordScorer | None,
         hotwords: Hotwords | None,
         options: SearchOptions,
     ) -> None:

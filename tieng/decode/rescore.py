@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from tieng.decode.search import Hypothesis
-from tieng.lm.query import LanguageModel
+from tieng.lm.query import WordScorer
 from tieng.model.options import SearchOptions
 from tieng.text.units import Units
 
@@ -12,13 +12,13 @@ from tieng.text.units import Units
 def rescore(
     hypotheses: Iterable[Hypothesis],
     units: Units,
-    first: LanguageModel | None,
-    second: LanguageModel,
+    first: WordScorer | None,
+    second: WordScorer,
     options: SearchOptions,
 ) -> Hypothesis:
     """The best hypothesis once `second`'s score has replaced that of `first`, which guided the search."""
 
-    def share(lm: LanguageModel | None, words: list[str]) -> float:
+    def share(lm: WordScorer | None, words: list[str]) -> float:
         if lm is None:
             return 0.0
         return options.lm_weight * math.log(10) * sum(lm.sentence(words)) + options.word_bonus * len(words)

@@ -14,10 +14,8 @@ class Networks:
     """Every session has one thread: running utterances side by side is faster than splitting one."""
 
     def __init__(self, encoder: Path, decoder: Path, joiner: Path, device: str = "cpu") -> None:
-        if device == "cuda" and "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
-            raise TiengError(
-                "this ONNX Runtime has no CUDA; install onnxruntime-gpu in its place, or use the CPU"
-            )
+        if device == "cuda":
+            require_cuda()
         self._encoder, self._decoder, self._joiner = (
             _session(encoder, device),
             _session(decoder),
@@ -51,6 +49,13 @@ class Networks:
 
     def join(self, encoded: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return self._joiner.run(self._logits, {self._encoded: encoded, self._predicted: predicted})[0]
+
+
+def require_cuda() -> None:
+    if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+        raise TiengError(
+            "this ONNX Runtime has no CUDA; install onnxruntime-gpu in its place, or use the CPU"
+        )
 
 
 def _session(path: Path, device: str = "cpu") -> onnxruntime.InferenceSession:

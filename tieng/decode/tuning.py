@@ -10,7 +10,7 @@ from tqdm import tqdm
 from tieng.decode.confidence import fit_confidence
 from tieng.decode.decoder import Decoder
 from tieng.decode.search import Hypothesis
-from tieng.score.align import correct_words, count_errors
+from tieng.score.align import align, correct_words
 
 LM_WEIGHTS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.9)
 # A word costs about this much LM score, so the bonus that balances a weight grows with it.
@@ -26,37 +26,43 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Tuned:
-    lm_weight: float
-    word_bonus: float
-    confidence: list[float] | None
-    syer: float
-    syer_without_lm: float
+class Trial:
+    """One search of the dev set."""
+
+    decoder: Decoder
+    hypotheses: list[Hypothesis]
+    words: list[list[str]]
+    errors: np.ndarray  # for each utterance
+    rate: float
 
 
-def tune(decoder: Decoder, examples: Sequence[Example]) -> Tuned:
-    references = [example.words for example in examples]
+def try_decoder(decoder: Decoder, examples: Sequence[Example]) -> Trial:
     pieces = [piece for example in examples for piece in example.pieces]
-    bar = tqdm(desc="tune", total=len(LM_WEIGHTS) + len(BONUS_SHIFTS) + 1, unit="search", disable=None)
+    batches = (pieces[start : start + BATCH_PIECES] for start in range(0, len(pieces), BATCH_PIECES))
+    found = [hypothesis for batch in batches for hypothesis in decoder.search(batch)]
+    texts = (decoder.units.decode(hypothesis.tokens) for hypothesis in found)
+    words = [[word for _ in example.pieces for word in next(texts)] for example in examples]
+    alignment = align((example.words for example in examples), words)
+    return Trial(decoder, found, words, alignment.errors, alignment.total.rate)
 
-    def search(trial: Decoder) -> tuple[float, list[list[str]], list[Hypothesis]]:
-        batches = (pieces[start : start + BATCH_PIECES] for start in range(0, len(pieces), BATCH_PIECES))
-        found = [hypothesis for batch in batches for hypothesis in trial.search(batch)]
-        texts = (trial.units.decode(hypothesis.tokens) for hypothesis in found)
-        words = [[word for _ in example.pieces for word in next(texts)] for example in examples]
-        bar.update()
-        return count_errors(references, words).rate, words, found
+
+def tune_weights(decoder: Decoder, examples: Sequence[Example]) -> Trial:
+    """The search with the LM weight and the word bonus that make the fewest errors."""
+    bar = tqdm(desc="tune", total=len(LM_WEIGHTS) + len(BONUS_SHIFTS), unit="search", disable=None)
 
     @cache
-    def attempt(weight: float, bonus: float) -> tuple[float, list[list[str]], list[Hypothesis]]:
-        return search(replace(decoder, options=replace(decoder.options, lm_weight=weight, word_bonus=bonus)))
+    def attempt(weight: float, shift: float) -> Trial:
+        bonus = round(BONUS_PER_WEIGHT * weight + shift, 2)
+        bar.update()
+        options = replace(decoder.options, lm_weight=weight, word_bonus=bonus)
+        return try_decoder(replace(decoder, options=options), examples)
 
     with bar:
-        plain = search(replace(decoder, lm=None, rescore_lm=None))[0]
-        weight = min(LM_WEIGHTS, key=lambda weight: attempt(weight, BONUS_PER_WEIGHT * weight)[0])
-        bonuses = (BONUS_PER_WEIGHT * weight + shift for shift in (0, *BONUS_SHIFTS))
-        bonus = min(bonuses, key=lambda bonus: attempt(weight, bonus)[0])
-    rate, words, found = attempt(weight, bonus)
-    correct = [right for utterance in correct_words(references, words) for right in utterance]
-    rows = np.concatenate([decoder.evidence(hypothesis) for hypothesis in found])
-    return Tuned(weight, round(bonus, 2), fit_confidence(rows, correct), rate, plain)
+        weight = min(LM_WEIGHTS, key=lambda weight: attempt(weight, 0).rate)
+        return min((attempt(weight, shift) for shift in (0, *BONUS_SHIFTS)), key=lambda trial: trial.rate)
+
+
+def tune_confidence(trial: Trial, examples: Sequence[Example]) -> list[float] | None:
+    marks = correct_words((example.words for example in examples), trial.words)
+    rows = np.concatenate([trial.decoder.evidence(hypothesis) for hypothesis in trial.hypotheses])
+    return fit_confidence(rows, [right for utterance in marks for right in utterance])

@@ -1,8 +1,10 @@
 """Word scores from a KenLM model."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import kenlm
 from kenlm import State
@@ -15,7 +17,31 @@ UNKNOWN_LETTER = -0.25
 CACHED_WORDS = 1 << 16
 
 
-class LanguageModel:
+class WordScorer(ABC):
+    """A language model as the search asks it. A state is whatever the model needs of the words so far."""
+
+    start: Any
+
+    @abstractmethod
+    def score(self, state: Any, word: str) -> tuple[float, Any]:
+        """log10 P(word | state), and the state after the word."""
+
+    @abstractmethod
+    def end(self, state: Any) -> float: ...
+
+    @abstractmethod
+    def knows(self, word: str) -> bool: ...
+
+    def sentence(self, words: Iterable[str]) -> list[float]:
+        """The score of each word, then of the sentence's end."""
+        state, scores = self.start, []
+        for word in words:
+            score, state = self.score(state, word)
+            scores.append(score)
+        return [*scores, self.end(state)]
+
+
+class LanguageModel(WordScorer):
     def __init__(self, path: Path) -> None:
         if not path.is_file():
             raise TiengError(f"there is no language model file {path}")
@@ -32,7 +58,6 @@ class LanguageModel:
         self._model.BeginSentenceWrite(self.start)
 
     def score(self, state: State, word: str) -> tuple[float, State]:
-        """log10 P(word | state), and the state after the word."""
         spelling, penalty = self._spelling(word)
         after = State()
         return self._model.BaseScore(state, spelling, after) + penalty, after
@@ -40,13 +65,8 @@ class LanguageModel:
     def end(self, state: State) -> float:
         return self._model.BaseScore(state, "</s>", State())
 
-    def sentence(self, words: Iterable[str]) -> list[float]:
-        """The score of each word, then of the sentence's end."""
-        state, scores = self.start, []
-        for word in words:
-            score, state = self.score(state, word)
-            scores.append(score)
-        return [*scores, self.end(state)]
+    def knows(self, word: str) -> bool:
+        return not self._spelling(word)[1]
 
     def _find_spelling(self, word: str) -> tuple[str, float]:
         """A user's model may have been built with the other tone placement, or in capitals."""

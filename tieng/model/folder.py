@@ -3,7 +3,8 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,18 @@ from tieng.model.options import Precision, SearchOptions
 from tieng.text.syllable import ToneStyle
 from tieng.text.units import BPE_FILE, TOKENS_FILE, Units
 
-FORMAT = 1
+FORMAT = 2  # which adds `lm_shares`
 DESCRIPTION = "model.json"
 ENCODER_INT8, ENCODER_FLOAT = "encoder.int8.onnx", "encoder.onnx"
 DECODER, JOINER, WEIGHTS = "decoder.onnx", "joiner.onnx", "weights.safetensors"
 LM, EMOTION = "lm.bin", "emotion"
+LM_FILES = (LM, "lm-[0-9]*.bin")
+NETWORK_FILES = (ENCODER_INT8, ENCODER_FLOAT, DECODER, JOINER)
+CLASSIFIER_FILES = ("classifier.json", "scorers.npz", "trees.txt")
+MODEL_FILES = (
+    *(DESCRIPTION, TOKENS_FILE, BPE_FILE, WEIGHTS, *NETWORK_FILES, *LM_FILES),
+    *(f"{EMOTION}/{name}" for name in CLASSIFIER_FILES),
+)
 # Publishers keep files at most this deep, as in data/lang_bpe_500/tokens.txt.
 DEPTHS = ("", "*/", "*/*/")
 
@@ -29,6 +37,7 @@ class Description:
 
     tone_style: ToneStyle = "hoà"
     search: SearchOptions = SearchOptions()
+    lm_shares: list[float] = field(default_factory=lambda: [1.0])  # of lm.bin, lm-1.bin and so on
     confidence: list[float] | None = None
     architecture: dict[str, Any] | None = None
     encoder_id: str | None = None
@@ -44,9 +53,9 @@ def read_description(folder: Path) -> Description:
         return Description()
     try:
         values = json.loads(path.read_text(encoding="utf-8"))
-        if (version := values.pop("format")) != FORMAT:
+        if (version := values.pop("format")) not in range(1, FORMAT + 1):
             raise TiengError(
-                f"{path} has format {version}, and this tieng reads format {FORMAT}; upgrade tieng"
+                f"{path} has format {version}, and this tieng reads up to format {FORMAT}; upgrade tieng"
             )
         return replace(Description(**values), search=SearchOptions(**values["search"]))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -59,7 +68,58 @@ def encoder_id(folder: Path) -> str:
 
 
 def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def read_lms(folder: Path) -> dict[Path, float]:
+    """The language models that the folder mixes, with their shares. It may have none."""
+    return lm_files(folder, read_description(folder).lm_shares if (folder / LM).exists() else [])
+
+
+def lm_files(folder: Path, shares: Iterable[float]) -> dict[Path, float]:
+    return {folder / _lm_name(index): share for index, share in enumerate(shares)}
+
+
+def copy_lms(lms: Mapping[Path, float], folder: Path) -> list[float]:
+    """Returns the `lm_shares` of the folder's description."""
+    for index, path in enumerate(lms):
+        shutil.copyfile(path, folder / _lm_name(index))
+    return list(lms.values())
+
+
+def _lm_name(index: int) -> str:
+    return f"lm-{index}.bin" if index else LM
+
+
+def copy_networks(source: Path, target: Path) -> None:
+    """The ONNX files, units and weights of our folder or a publisher's, under our names."""
+    encoder, decoder, joiner = find_networks(source, "int8")
+    exact = choose_network(_matches(source, "*encoder*.onnx"), int8=False) or encoder
+    files = {ENCODER_INT8 if "int8" in path.name else ENCODER_FLOAT: path for path in (exact, encoder)}
+    files |= {DECODER: decoder, JOINER: joiner, WEIGHTS: source / WEIGHTS}
+    for name, path in files.items():
+        if path.exists():
+            shutil.copyfile(path, target / name)
+    read_units(source).save(target)
+
+
+def copy_classifier(source: Path, model: Path) -> None:
+    (model / EMOTION).mkdir()
+    for name in CLASSIFIER_FILES:
+        shutil.copyfile(source / name, model / EMOTION / name)
+
+
+def copy_model(source: Path, target: Path) -> None:
+    """All but the description."""
+    copy_networks(source, target)
+    copy_lms(read_lms(source), target)
+    if (source / EMOTION).is_dir():
+        copy_classifier(source / EMOTION, target)
+
+
+def has_networks(folder: Path) -> bool:
+    return bool(_matches(folder, "*encoder*.onnx"))
 
 
 def read_units(folder: Path) -> Units:

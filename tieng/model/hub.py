@@ -52,6 +52,11 @@ def _download(repository: str, licence: str, use: Use) -> Path:
         files = [Path(name) for name in hub.list_repo_files(repository)]
         folder = Path(hub.snapshot_download(repository, allow_patterns=[*map(str, _needed(files, use))]))
     except Exception as error:  # noqa: BLE001 (the hub's HTTP client differs between its versions)
+        if isinstance(error, hub.errors.GatedRepoError):
+            raise TiengError(
+                f"{repository} is gated. Accept its terms on https://huggingface.co/{repository}, "
+                "log in with `hf auth login`, and run this again"
+            ) from None
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         flag = "--init" if use == "train" else "--model"
         raise TiengError(

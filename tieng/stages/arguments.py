@@ -27,10 +27,10 @@ def recipe_parser(stages: Sequence[str]) -> argparse.ArgumentParser:
     add("--stage", metavar="STAGE", help="start at this stage, by number or name, and redo it")
     add("--stop-stage", metavar="STAGE", help="stop after this stage")
     add("--set", metavar="NAME=VALUE", action="append", default=[], help="change a setting: train.minutes=30")
-    add("--init", metavar="MODEL", help=f"fine-tune this model: {MODEL_HELP}")
+    add("--init", metavar="MODEL", help=f"fine-tune this model, or without --train evaluate it: {MODEL_HELP}")
     add("--retrain", action="store_true", help="discard earlier training")
     add("--nj", metavar="N", type=count, default=min(CORES, 16), help="processes for features and decoding")
-    add("--gpus", metavar="N", type=int, default=1, help="training processes, one per GPU; 0 uses the CPU")
+    add("--gpus", metavar="N", type=int, help="training processes, one per GPU; 0 uses the CPU")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler for features and decoding")
     data = parser.add_argument_group("data (each may be repeated; layouts are recognised)")
     for flag, text in {

@@ -1,6 +1,7 @@
-"""Stage 8: each test set's transcripts, under decode/SET/."""
+"""Stage 8: each test set's transcripts, under decode/SET/, and the starting model's under start/decode/."""
 
 import shutil
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
 from itertools import chain
@@ -9,12 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from tieng.corpus.manifest import Utterance, read_unreadable, read_utterances
 from tieng.corpus.samples import into_shards, load_utterances
+from tieng.errors import TiengError
 from tieng.formats.writers import WRITERS
 from tieng.model.folder import EMOTION
-from tieng.stages.experiment import Experiment, digest
-from tieng.stages.model import assemble
-from tieng.stages.prepare import prepare_tests, test_sets
+from tieng.stages.experiment import Experiment
+from tieng.stages.flags import require_files
+from tieng.stages.output import Output, Outside
+from tieng.stages.records import Summary, digest
+from tieng.stages.sets import all_tests, chosen_tests, prepared_test
 from tieng.stages.settings import DecodeSettings
+from tieng.stages.start import START, find_start
+from tieng.text.lines import read_lines
 from tieng.transcript import Transcript
 
 if TYPE_CHECKING:
@@ -22,6 +28,7 @@ if TYPE_CHECKING:
 
 SHARD_UTTERANCES = 128
 TRANSCRIPTS, HYPOTHESIS = "transcripts.jsonl", "hypothesis.tsv"
+FOLDERS = {"model": "decode", START: "start/decode"}  # where each model's transcripts go
 
 
 @dataclass(frozen=True)
@@ -32,43 +39,74 @@ class _Shard:
     inputs: str  # a digest, so that shards kept from another model are not taken up
 
 
-def run(exp: Experiment) -> None:
-    settings, model = exp.settings.decode, assemble(exp)
-    for name in test_sets(exp) if exp.checking else prepare_tests(exp):
-        inputs = {
-            "the model": model.id,
-            "the test set": exp.need(f"data/test/{name}").id,
-            "the hotwords": exp.stamp([settings.hotwords]),
-            **exp.section("decode"),
-        }
-        exp.build(f"decode/{name}", inputs, partial(_make, exp, name, digest(inputs)))
-        shutil.rmtree(_kept_shards(exp, name), ignore_errors=True)
+def outputs(exp: Experiment) -> Iterator[Output]:
+    for name in chosen_tests(exp):
+        yield _transcripts(exp, "model", name)
+        data = exp.find(prepared_test(exp, name))
+        if exp.trains and find_start(exp) and data and data.summary["with_text"]:
+            yield _transcripts(exp, START, name)
 
 
-def decoded_sets(exp: Experiment) -> list[str]:
-    """The test sets that the present model has decoded."""
-    model = exp.need("model").id
-    for name in exp.given_tests or test_sets(exp):
+def check(exp: Experiment) -> None:
+    settings = exp.settings.decode
+    require_files("decode.hotwords", [settings.hotwords])
+    require_files("decode.rescore_lm", [settings.rescore_lm])
+    if settings.method == "greedy" and (settings.hotwords or settings.rescore_lm):
+        raise TiengError("greedy search cannot use hotwords or a rescoring LM; choose another decode.method")
+    if settings.hotwords:
+        list(read_lines(Path(settings.hotwords)))
+    if settings.rescore_lm:
+        from tieng.lm.query import LanguageModel
+
+        LanguageModel(Path(settings.rescore_lm))
+    if settings.device == "cuda" and not exp.executor.scheduler:
+        from tieng.decode.runtime import require_cuda
+
+        require_cuda()
+
+
+def decoded_sets(exp: Experiment, model: str = "model") -> list[str]:
+    """The test sets that the present model has decoded, as they are now."""
+    for name in chosen_tests(exp):
         exp.need(f"decode/{name}")
-    records = {name: exp.find(f"decode/{name}") for name in test_sets(exp)}
-    return [name for name, record in records.items() if record and record.inputs["the model"] == model]
+    return [
+        name
+        for name in all_tests(exp)
+        if (record := exp.find(f"{FOLDERS[model]}/{name}"))
+        and (data := exp.find(prepared_test(exp, name)))
+        and (record.inputs["the model"], record.inputs["the test set"]) == (exp.need(model).id, data.id)
+    ]
 
 
-def _kept_shards(exp: Experiment, name: str) -> Path:
-    return exp.folder / "decode" / f".shards-{name}"
+def _transcripts(exp: Experiment, model: str, name: str) -> Output:
+    return Output(
+        f"{FOLDERS[model]}/{name}",
+        partial(_make, exp, model, name),
+        writes=[TRANSCRIPTS, HYPOTHESIS],
+        reads=lambda: {
+            "the model": exp.need(model).id,
+            "the test set": exp.need(prepared_test(exp, name)).id,
+            "the hotwords": Outside.files([exp.settings.decode.hotwords]),
+        },
+        settings=["decode"],
+    )
 
 
-def _make(exp: Experiment, name: str, inputs: str, output: Path) -> dict[str, Any]:
-    data, model = exp.folder / "data/test" / name, exp.folder / "model"
-    groups = into_shards(read_utterances(data), SHARD_UTTERANCES)
-    shards = [_Shard(group, model, exp.settings.decode, inputs) for group in groups]
-    done = exp.executor.map(_decode, shards, description=f"decoding {name}", keep=_kept_shards(exp, name))
+def _make(exp: Experiment, model: str, name: str, output: Path) -> Summary:
+    data, settings = prepared_test(exp, name), exp.settings.decode
+    files = Outside.files([settings.hotwords, settings.rescore_lm]).value()
+    inputs, kept = digest([exp.need(model).id, exp.need(data).id, files]), output.parent / f".shards-{name}"
+    groups = into_shards(read_utterances(exp.folder / data), SHARD_UTTERANCES)
+    shards = [_Shard(group, exp.folder / model, settings, inputs) for group in groups]
+    done = exp.executor.map(_decode, shards, description=f"decoding {name}", keep=kept)
     transcripts = [Transcript.from_json(item) for shard in done for item in shard]
-    transcripts += [Transcript(file, 0.0, ()) for file in read_unreadable(data)]
+    transcripts += [Transcript(file, 0.0, ()) for file in read_unreadable(exp.folder / data)]
     transcripts.sort(key=lambda transcript: transcript.name)
-    for file, form in ((TRANSCRIPTS, "json"), (HYPOTHESIS, "tsv" if (model / EMOTION).is_dir() else "txt")):
+    plain = "tsv" if (exp.folder / model / EMOTION).is_dir() else "txt"
+    for file, form in ((TRANSCRIPTS, "json"), (HYPOTHESIS, plain)):
         with (output / file).open("w", encoding="utf-8") as stream:
             WRITERS[form](transcripts, stream)
+    shutil.rmtree(kept, ignore_errors=True)
     return {"unreadable": [transcript.name for transcript in transcripts if not transcript.duration]}
 
 

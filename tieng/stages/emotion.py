@@ -3,11 +3,11 @@
 import logging
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tieng.atomic import atomic_folder
 from tieng.cores import CORES
@@ -17,36 +17,65 @@ from tieng.corpus.samples import load_utterance
 from tieng.emotion.options import EmotionOptions
 from tieng.errors import TiengError
 from tieng.executor import Executor
-from tieng.model.folder import DESCRIPTION, EMOTION, encoder_id, read_description
+from tieng.model.folder import CLASSIFIER_FILES, DESCRIPTION, EMOTION, encoder_id, read_description
 from tieng.model.hub import locate_model
 from tieng.stages.experiment import Experiment
-from tieng.stages.model import assemble, source_names, write_recognizer
-from tieng.stages.prepare import prepare_emotion
+from tieng.stages.flags import require_files
+from tieng.stages.model import model_folder, source_names, write_recognizer
+from tieng.stages.output import Output, Outside
+from tieng.stages.records import Summary
+from tieng.stages.start import find_start
+
+if TYPE_CHECKING:
+    from tieng.emotion.training import Example
 
 log = logging.getLogger(__name__)
 
 
-def run(exp: Experiment) -> None:
-    if exp.checking and exp.flags.emotion_train and exp.find("emotion") and not exp.find("data/emotion"):
-        with exp.tentative():
-            raise TiengError("emotion/ is out of date: --emotion-train is new. Run with --stage emotion")
-    sets = {"data/train": exp.need("data/train"), "data/emotion": prepare_emotion(exp)}
-    labelled = {name: record.id for name, record in sets.items() if record and record.summary["with_emotion"]}
-    # The classifier reads the transcript, so it follows the tuned search.
-    inputs = {"the recogniser": exp.need("tune").id, **labelled, **exp.section("emotion")}
-    inputs["the precomputed vectors"] = exp.stamp([exp.settings.emotion.vectors])
+def outputs(exp: Experiment) -> Iterator[Output]:
+    yield Output(
+        "emotion",
+        partial(_make, exp),
+        writes=CLASSIFIER_FILES,
+        reads=lambda: {
+            "the recogniser": exp.need("tune").id,  # the classifier reads the transcript too
+            **{name: exp.need(name).id for name in _labelled_sets(exp)},
+            "the precomputed vectors": Outside.files([exp.settings.emotion.vectors]),
+        },
+        settings=["emotion"],
+    )
+    yield model_folder(exp)
 
-    def make(output: Path) -> dict[str, Any]:
-        if not labelled:
-            log.info("no emotion labels, so no classifier; give them with --emotion-train")
-            return {}
-        with tempfile.TemporaryDirectory(dir=output) as model:
-            write_recognizer(exp, Path(model))
-            return _train(Path(model), [exp.folder / name for name in labelled], output, exp.settings.emotion)
 
-    exp.build("emotion", inputs, make)
-    if not exp.checking:
-        assemble(exp)
+def check(exp: Experiment) -> None:
+    require_files("emotion.vectors", [exp.settings.emotion.vectors])
+
+
+def check_data(exp: Experiment) -> None:
+    """Too few labels, a missing vector or an encoder that does not load must not wait for training's end."""
+    if not exp.find("emotion") and (sets := _labelled_sets(exp)):
+        from tieng.emotion.training import _check_labels
+
+        _check_labels(_examples([exp.folder / name for name in sets]))
+
+
+def will_have_classifier(exp: Experiment) -> bool:
+    start = find_start(exp)
+    return bool(_labelled_sets(exp) or (start and not exp.trains and (start / EMOTION).is_dir()))
+
+
+def _labelled_sets(exp: Experiment) -> list[str]:
+    given = {"data/train": exp.trains, "data/emotion": exp.flags.emotion_train}
+    return [name for name in given if given[name] and exp.need(name).summary["with_emotion"]]
+
+
+def _make(exp: Experiment, output: Path) -> Summary:
+    if not (sets := _labelled_sets(exp)):
+        log.info("no emotion labels, so no classifier is trained; give them with --emotion-train")
+        return {}
+    with tempfile.TemporaryDirectory(dir=output) as model:
+        write_recognizer(exp, Path(model))
+        return _train(Path(model), [exp.folder / name for name in sets], output, exp.settings.emotion)
 
 
 def add_classifier(
@@ -81,15 +110,20 @@ def add_classifier(
     log.info("%s is the model with its classifier", output)
 
 
-def _train(model: Path, sets: Sequence[Path], output: Path, options: EmotionOptions) -> dict[str, Any]:
-    from tieng.emotion.training import Example, train_classifier
-    from tieng.recognize.recognizer import Recognizer
+def _examples(sets: Sequence[Path]) -> list["Example"]:
+    from tieng.emotion.training import Example
 
-    examples = [
+    return [
         Example(item.name, partial(load_utterance, item), item.emotion, item.speaker, item.text)
         for folder in sets
         for item in read_utterances(folder)
         if item.emotion
     ]
+
+
+def _train(model: Path, sets: Sequence[Path], output: Path, options: EmotionOptions) -> Summary:
+    from tieng.emotion.training import train_classifier
+    from tieng.recognize.recognizer import Recognizer
+
     recognizer = Recognizer.load(model, method="fusion", beam=4, emotion=False)
-    return asdict(train_classifier(examples, recognizer.hear, recognizer.encoder_id, output, options))
+    return asdict(train_classifier(_examples(sets), recognizer.hear, recognizer.encoder_id, output, options))

@@ -1,61 +1,90 @@
-"""Stage 5: the average of the last snapshots that does best on dev, as ONNX, under export/."""
+"""Stage 5: the weights that do best on dev, as ONNX, under export/."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from tieng.model.folder import WEIGHTS, Description, file_digest
+from tieng.model.folder import (
+    MODEL_FILES,
+    NETWORK_FILES,
+    WEIGHTS,
+    Description,
+    copy_networks,
+    file_digest,
+    read_description,
+    read_lms,
+)
 from tieng.stages.experiment import Experiment
+from tieng.stages.output import IfRecorded, Output
+from tieng.stages.records import Summary
+from tieng.stages.sets import encode_dev, unseen_dev
 from tieng.stages.settings import architecture_of
-from tieng.stages.train import finished
+from tieng.stages.start import START, find_start, start_id
 from tieng.text.units import Units
 
 log = logging.getLogger(__name__)
 
-# What is tried on dev. The first wins a tie.
-AVERAGED, CTC_SHARES = (6, 3, 1), (0.0, 0.25, 0.5)
+
+def outputs(exp: Experiment) -> Iterator[Output]:
+    def reads() -> Summary:
+        if not exp.trains:
+            return {"the starting model": exp.need(START).id}
+        trained, dev = exp.need("train"), exp.need("data/dev").summary
+        return {
+            "the trained model": trained.id,
+            "the starting model": IfRecorded(start_id(exp)),
+            "the dev set": dev["content"],
+            "the dev audio": IfRecorded(dev.get("audio")),
+        }
+
+    yield Output("export", partial(_choose if exp.trains else _keep_start, exp), MODEL_FILES, reads)
 
 
-def run(exp: Experiment) -> None:
-    inputs = {"the trained model": finished(exp).id, "the dev set": exp.need("data/dev").summary["content"]}
-    exp.build("export", inputs, lambda output: _make(exp, output))
+def _keep_start(exp: Experiment, output: Path) -> Summary:
+    for name in NETWORK_FILES:
+        (output / name).unlink(missing_ok=True)
+    copy_networks(exp.folder / START, output)
+    (description := read_description(exp.folder / START)).save(output)
+    return {"encoder_id": description.encoder_id}
 
 
-def _make(exp: Experiment, output: Path) -> dict[str, Any]:
+def _choose(exp: Experiment, output: Path) -> Summary:
+    from tieng.decode.tuning import try_decoder
+    from tieng.lm.mixture import load_lm
     from tieng.train.batches import plain_batches
-    from tieng.train.checkpoint import average, snapshots
-    from tieng.train.evaluate import error_rate
-    from tieng.train.hardware import choose_hardware
-    from tieng.train.objective import Objective
+    from tieng.train.checkpoint import snapshots
+    from tieng.train.selection import DevSet, choose_average, choose_mixture
     from tieng.train.zipformer.export import export_model
     from tieng.train.zipformer.model import build_model
 
-    plan, units, saved = (
-        finished(exp).summary,
-        Units.load(exp.folder / "lang"),
-        snapshots(exp.folder / "train"),
-    )
+    plan, units, start = exp.need("train").summary, Units.load(exp.folder / "lang"), find_start(exp)
     exp.need("features/dev")
+    wanted = {utterance.id for utterance in unseen_dev(exp)}
+    batches = plain_batches(exp.folder / "features/dev", units, plan["batch_seconds"], wanted.__contains__)
     model = build_model(architecture_of(plan["architecture"]), len(units))
-    hardware = choose_hardware(replace(exp.settings.train, device="auto"))
-    objective = Objective(model, exp.settings.train, bf16=False).to(hardware.device)
+    dev, saved = DevSet(model, batches, units, exp.settings.train), snapshots(exp.folder / "train")
+    if not start:
+        summary, description = choose_average(dev, saved), Description(architecture=plan["architecture"])
+    else:
+        description, lm = read_description(start), load_lm(read_lms(start))
+        summary = choose_mixture(
+            dev, start / WEIGHTS, saved[-1], replace(description.search, method="fusion"), lm
+        )
+    if not start or summary["tuned_share"]:
+        export_model(model, output, summary["ctc_share"])
+        units.save(output)
+        summary["encoder_id"] = file_digest(output / WEIGHTS)
+        replace(description, encoder_id=summary["encoder_id"]).save(output)
+    if start:
+        # The last word goes to the files as they will be used, against the start as its user knows it.
+        def rate(folder: Path) -> float:
+            decoder, examples = encode_dev(exp, folder, "fusion")
+            return try_decoder(replace(decoder, lm=lm), examples).rate
 
-    @cache
-    def rate(count: int, share: float) -> float:
-        model.load_state_dict(average(saved[-count:]))
-        batches = plain_batches(exp.folder / "features/dev", units, plan["batch_seconds"])
-        value = error_rate(objective, batches, units, share)
-        message = "dev SyER with the last %d snapshots averaged and a CTC share of %.2f: %.1f%% (greedy)"
-        log.info(message, count, share, 100 * value)
-        return value
-
-    best = min((min(count, len(saved)) for count in AVERAGED), key=lambda count: rate(count, 0))
-    share = min(CTC_SHARES if model.use_ctc else [0], key=lambda share: rate(best, share))
-    model.load_state_dict(average(saved[-best:]))
-    export_model(model, output, share)
-    units.save(output)
-    encoder_id = file_digest(output / WEIGHTS)
-    Description(architecture=plan["architecture"], encoder_id=encoder_id).save(output)
-    return {"averaged": best, "ctc_share": share, "dev_syer": rate(best, share), "encoder_id": encoder_id}
+        summary["start_syer"] = rate(start)
+        if not summary["tuned_share"] or rate(output) >= summary["start_syer"]:
+            log.warning("dev does not show that fine-tuning helped, so the starting weights are kept")
+            summary |= _keep_start(exp, output) | {"tuned_share": 0.0}
+    return summary

@@ -1,24 +1,31 @@
 """Stage 2: filter banks of the training and dev sets, under features/."""
 
-import shutil
+from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 
-from tieng.corpus.features import compute_features
-from tieng.stages.experiment import RECORD_FILE, Experiment, Record
+from tieng.corpus.manifest import CUTS, LEFT_OUT
+from tieng.stages.experiment import Experiment
+from tieng.stages.output import Output, Resumable
+from tieng.stages.records import Summary
 from tieng.text.units import Units
 
+FILES = (CUTS, LEFT_OUT, f"shards/{'[0-9a-f]' * 20}.*")
 
-def run(exp: Experiment) -> None:
-    for part in ("train", "dev"):
-        name, data = f"features/{part}", f"data/{part}"
-        inputs = {"the data": exp.need(data).id, "the units": exp.need("lang").summary["content"]}
-        if exp.is_current(name, inputs, exp.redo):
-            continue
-        # Built in place, so that an interrupted run keeps its finished shards; the record marks it whole.
-        output = exp.folder / name
-        if exp.redo and exp.find(name):
-            shutil.rmtree(output)
-        (output / RECORD_FILE).unlink(missing_ok=True)
-        count = Units.load(exp.folder / "lang").count
-        summary = compute_features(exp.folder / data, output, executor=exp.executor, count_tokens=count)
-        Record(inputs, asdict(summary)).save(output)
+
+def outputs(exp: Experiment) -> Iterator[Output]:
+    for part in ("train", "dev") if exp.trains else ():
+        make, reads = partial(_make, exp, f"data/{part}"), partial(_reads, exp, f"data/{part}")
+        yield Output(f"features/{part}", make, FILES, reads, resumable=Resumable())
+
+
+def _reads(exp: Experiment, data: str) -> dict[str, str]:
+    return {"the data": exp.need(data).id, "the units": exp.need("lang").summary["content"]}
+
+
+def _make(exp: Experiment, data: str, output: Path) -> Summary:
+    from tieng.corpus.features import compute_features
+
+    count = Units.load(exp.folder / "lang").count
+    return asdict(compute_features(exp.folder / data, output, executor=exp.executor, count_tokens=count))

@@ -11,7 +11,7 @@ from pathlib import Path
 from tieng.atomic import write_json
 from tieng.errors import TiengError
 
-FORMAT = 1
+FORMAT = 2  # which adds `gpus`
 FLAGS_FILE = "flags.json"
 # Corpora may also be Hugging Face datasets; the others must be on disk.
 CORPUS_FLAGS, FILE_FLAGS = ("train", "dev", "emotion_train"), ("lm_text", "noise", "rir")
@@ -30,6 +30,7 @@ class Flags:
     tests: dict[str, list[str]] = field(default_factory=dict)
     init: str | None = None
     changes: dict[str, str] = field(default_factory=dict)
+    gpus: int = 1
 
     def save(self, folder: Path) -> None:
         write_json(folder / FLAGS_FILE, {"format": FORMAT, **asdict(self)})
@@ -41,13 +42,19 @@ def read_flags(folder: Path) -> Flags | None:
         return None
     try:
         values = json.loads(path.read_text(encoding="utf-8"))
-        if (version := values.pop("format")) != FORMAT:
+        if (version := values.pop("format")) not in range(1, FORMAT + 1):
             raise TiengError(
-                f"{path} has format {version}, and this tieng reads format {FORMAT}; upgrade tieng"
+                f"{path} has format {version}, and this tieng reads up to format {FORMAT}; upgrade tieng"
             )
         return Flags(**values)
     except (ValueError, KeyError, TypeError) as error:
         raise TiengError(f"{path} is damaged ({error!r}); delete it and give all the flags again") from None
+
+
+def require_files(flag: str, paths: Sequence[str | None]) -> None:
+    """For paths that an experiment remembers, which may have gone since they were given."""
+    for path in filter(None, paths):
+        _locate(flag, path, False)
 
 
 def update_flags(
@@ -106,6 +113,8 @@ def _name_tests(tests: Sequence[str], earlier: Mapping[str, list[str]]) -> dict[
 def _locate(flag: str, path: str, may_be_dataset: bool) -> str:
     expanded = Path(path).expanduser()
     if path and expanded.exists():
+        if not os.access(expanded, os.R_OK):
+            raise TiengError(f"{flag}: there is no permission to read '{path}'")
         return _absolute(expanded)
     if may_be_dataset and re.fullmatch(r"\w[\w.-]*/[\w.-]+", path) and not expanded.parent.is_dir():
         return path

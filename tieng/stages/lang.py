@@ -2,27 +2,39 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from tieng.corpus.manifest import read_utterances
 from tieng.errors import TiengError
 from tieng.model.folder import read_units
 from tieng.model.hub import locate_model
-from tieng.stages.experiment import Experiment, digest
-from tieng.text.units import bpe_units, syllable_units
+from tieng.stages.experiment import Experiment
+from tieng.stages.output import IfRecorded, Output
+from tieng.stages.records import Summary, digest
+from tieng.stages.start import find_start, start_id
+from tieng.text.units import BPE_FILE, TOKENS_FILE, bpe_units, syllable_units
 
 log = logging.getLogger(__name__)
 
 
-def run(exp: Experiment) -> None:
-    source = {"--init": exp.flags.init} if exp.flags.init else exp.section("lang")
-    inputs = {"the training data": exp.need("data/train").summary["content"], **source}
-    with exp.tentative():
-        exp.build("lang", inputs, lambda output: _make(exp, output))
+def outputs(exp: Experiment) -> Iterator[Output]:
+    if exp.trains:
+        yield Output(
+            "lang",
+            partial(_make, exp),
+            writes=[TOKENS_FILE, BPE_FILE, "lexicon.txt"],
+            reads=lambda: {
+                "the training data": exp.need("data/train").summary["content"],
+                "--init": exp.flags.init,
+                "the starting model": IfRecorded(start_id(exp)),
+            },
+            settings=[] if exp.flags.init else ["lang"],
+        )
 
 
-def _make(exp: Experiment, output: Path) -> dict[str, Any]:
+def _make(exp: Experiment, output: Path) -> Summary:
     utterances = read_utterances(exp.folder / "data/train")
     words = Counter(word for utterance in utterances for word in (utterance.text or "").split())
     if not words:
@@ -30,7 +42,7 @@ def _make(exp: Experiment, output: Path) -> dict[str, Any]:
             "--train has no transcripts; a corpus with emotion labels alone goes to --emotion-train"
         )
     if exp.flags.init:
-        units = read_units(locate_model(exp.flags.init, "train"))
+        units = read_units(find_start(exp) or locate_model(exp.flags.init, "train"))
     else:
         units = (bpe_units if exp.settings.lang.units == "bpe" else syllable_units)(
             words, exp.settings.lang.size

@@ -1,45 +1,72 @@
 """model/: the outputs of the stages, put together as one folder that can be moved."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tieng.model.folder import EMOTION, LM, read_description
+from tieng.model.folder import (
+    EMOTION,
+    LM,
+    MODEL_FILES,
+    copy_classifier,
+    copy_lms,
+    copy_networks,
+    lm_files,
+    read_description,
+)
 from tieng.model.options import SearchOptions
-from tieng.stages.experiment import RECORD_FILE, Experiment, Record
+from tieng.stages.experiment import Experiment
 from tieng.stages.flags import CORPUS_FLAGS, FILE_FLAGS
-from tieng.stages.prepare import is_synthetic
+from tieng.stages.lm import builds_lm
+from tieng.stages.output import Output
+from tieng.stages.records import Summary
+from tieng.stages.start import find_start
 
 
-def assemble(exp: Experiment) -> Record:
-    inputs = {name: exp.need(name).id for name in ("export", "lm", "tune", "emotion")}
-    inputs |= {f"decode.{name}": getattr(exp.settings.decode, name) for name in ("method", "beam")}
-    return exp.build("model", inputs, lambda output: _make(exp, output), redo=False)
+def model_folder(exp: Experiment) -> Output:
+    parts = ["export", "tune", "emotion", *["lm"] * builds_lm(exp)]
+    return Output(
+        "model",
+        partial(_make, exp),
+        writes=MODEL_FILES,
+        reads=lambda: {name: exp.need(name).id for name in parts},
+        settings=["decode.method", "decode.beam"],
+        on_demand=True,
+    )
 
 
 def write_recognizer(exp: Experiment, output: Path) -> None:
     """All of the model but its classifier."""
-    shutil.copytree(
-        exp.folder / "export", output, ignore=shutil.ignore_patterns(RECORD_FILE), dirs_exist_ok=True
-    )
-    shutil.copy(exp.folder / "lm" / LM, output)
     tuned, decode = exp.need("tune").summary, exp.settings.decode
-    styles = (exp.need(f"data/{name}").summary["tone_style"] for name in ("dev", "train"))
+    copy_networks(exp.folder / "export", output)
+    lms = (
+        lm_files(exp.folder / "tune", tuned["lm_shares"])
+        if "lm_shares" in tuned
+        else {exp.folder / "lm" / LM: 1.0}
+    )
+    description = read_description(exp.folder / "export")
+    styles = (
+        record.summary["tone_style"] for name in ("dev", "train") if (record := exp.find(f"data/{name}"))
+    )
     replace(
-        read_description(output),
-        tone_style=next(filter(None, styles), "hoà"),
+        description,
+        tone_style=next(filter(None, styles), description.tone_style),
         search=SearchOptions(decode.method, decode.beam, tuned["lm_weight"], tuned["word_bonus"]),
+        lm_shares=copy_lms(lms, output),
         confidence=tuned["confidence"],
-        built_from=_provenance(exp),
+        built_from=_provenance(exp) if exp.trains else description.built_from,
     ).save(output)
 
 
-def _make(exp: Experiment, output: Path) -> dict[str, Any]:
+def _make(exp: Experiment, output: Path) -> Summary:
     write_recognizer(exp, output)
+    start = find_start(exp)
     if exp.need("emotion").summary:
-        shutil.copytree(exp.folder / "emotion", output / EMOTION, ignore=shutil.ignore_patterns(RECORD_FILE))
+        copy_classifier(exp.folder / "emotion", output)
+    elif start and (start / EMOTION).is_dir() and not exp.need("export").summary.get("tuned_share"):
+        copy_classifier(start / EMOTION, output)
     return {}
 
 
@@ -55,7 +82,7 @@ def _provenance(exp: Experiment) -> dict[str, Any]:
         "recipe": Path(exp.flags.recipe).stem,
         "closed_track": exp.settings.closed_track,
         **sources,
-        **({"train": ["synthetic speech (eSpeak NG)"]} if is_synthetic(exp) else {}),
+        **({"train": ["synthetic speech (eSpeak NG)"]} if exp.is_synthetic else {}),
         "train_utterances": train["with_text"],
         "train_hours": round(train["hours"], 2),
         "train_digest": train["content"],

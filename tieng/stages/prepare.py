@@ -1,72 +1,74 @@
-"""Stage 0: corpora to Lhotse manifests under data/."""
+"""Stage 0: corpora to Lhotse manifests under data/, and the model of --init to start/model/."""
 
 import hashlib
 import logging
-from collections.abc import Sequence
-from dataclasses import asdict
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from tieng.atomic import atomic_folder
 from tieng.corpus.layouts import Role
-from tieng.corpus.manifest import read_utterances
+from tieng.corpus.manifest import CUTS, LABELS, LEFT_OUT, UNREADABLE, audio_digest, read_utterances
 from tieng.corpus.overlap import find_overlap
 from tieng.corpus.prepare import prepare_set
 from tieng.corpus.split import split_dev
 from tieng.corpus.summary import SetSummary
 from tieng.formats.tables import tsv_line
 from tieng.home import HOME
-from tieng.stages.experiment import Experiment, Record, digest
+from tieng.stages import start
+from tieng.stages.experiment import Experiment
+from tieng.stages.output import Output, Outside
+from tieng.stages.records import Summary, digest
+from tieng.stages.sets import SYNTHETIC, chosen_tests, prepared_test
 
 log = logging.getLogger(__name__)
 
-SYNTHETIC = "data/synthetic"
+SET_FILES = (
+    CUTS,
+    LABELS,
+    LEFT_OUT,
+    UNREADABLE,
+    "audio/[0-9]*/[0-9]*/[0-9]*/[0-9][0-9][0-9][0-9][0-9][0-9]*.*",
+)
+DEMO_FILES = [
+    f"{part}/{name}" for part in ("train", "dev", "test") for name in (LABELS, f"{part}-[0-9]*.wav")
+]
 
 
-def run(exp: Experiment) -> None:
+def outputs(exp: Experiment) -> Iterator[Output]:
+    yield from start.outputs(exp)
     train, dev = exp.flags.train, exp.flags.dev
-    if is_synthetic(exp):
-        exp.build(SYNTHETIC, _demo_inputs(exp), lambda out: _synthesize(exp, out))
+    if exp.is_synthetic:
+        yield Output(SYNTHETIC, partial(_synthesize, exp), DEMO_FILES, _demo_text, ["data.synthesize"])
         train, dev = [str(exp.folder / SYNTHETIC / "train")], dev or [str(exp.folder / SYNTHETIC / "dev")]
+    if train and not dev:
+        # The parts name its audio, so they follow it even when it has only moved.
+        yield replace(_prepared(exp, "data/all", train, "train"), content=None)
+        yield from (_part(exp, part) for part in ("train", "dev"))
+    elif train:
+        yield _prepared(exp, "data/train", train, "train")
     if dev:
-        _prepare(exp, "data/train", train, "train", exp.redo)
-        _prepare(exp, "data/dev", dev, "dev", exp.redo)
-    else:
-        _split(exp, _prepare(exp, "data/all", train, "train", exp.redo))
-    if not exp.checking:
-        prepare_emotion(exp, exp.redo)
-        prepare_tests(exp, exp.redo)
+        yield _prepared(exp, "data/dev", dev, "dev")
+    if exp.flags.emotion_train:
+        yield _prepared(exp, "data/emotion", exp.flags.emotion_train, "emotion")
+    tests = {prepared_test(exp, name): paths for name, paths in chosen_tests(exp).items()}
+    yield from (_prepared(exp, name, paths, "test") for name, paths in tests.items())
+    if train:
+        held_out = ["data/dev", *tests]
+        yield Output(
+            "data/overlap",
+            partial(_report_overlap, exp, held_out),
+            writes=["shared.tsv"],
+            reads=lambda: {name: exp.need(name).id for name in ("data/train", *held_out)},
+            on_demand=True,
+        )
 
 
-def is_synthetic(exp: Experiment) -> bool:
-    return not exp.flags.train
-
-
-def test_sets(exp: Experiment) -> dict[str, list[str]]:
-    demo = {"test": [str(exp.folder / SYNTHETIC / "test")]} if is_synthetic(exp) else {}
-    return demo | exp.flags.tests
-
-
-def prepare_emotion(exp: Experiment, redo: bool = False) -> Record | None:
-    paths = exp.flags.emotion_train
-    return _prepare(exp, "data/emotion", paths, "emotion", redo) if paths else None
-
-
-def prepare_tests(exp: Experiment, redo: bool = False) -> list[str]:
-    """The test sets that this run names, or else all that the experiment has."""
-    sets = {name: paths for name, paths in test_sets(exp).items() if name in (exp.given_tests or [name])}
-    for name, paths in sets.items():
-        _prepare(exp, f"data/test/{name}", paths, "test", redo)
-    held_out = ["data/dev", *(f"data/test/{name}" for name in sets)]
-    inputs = {name: exp.need(name).id for name in ("data/train", *held_out)}
-    exp.build("data/overlap", inputs, lambda out: _report_overlap(exp, held_out, out), redo)
-    return list(sets)
-
-
-def _prepare(exp: Experiment, name: str, paths: Sequence[str], role: Role, redo: bool) -> Record:
+def _prepared(exp: Experiment, name: str, paths: Sequence[str], role: Role) -> Output:
     data = exp.settings.data
 
-    def make(output: Path) -> dict[str, Any]:
+    def make(output: Path) -> Summary:
         summary = prepare_set(
             paths,
             output,
@@ -77,28 +79,34 @@ def _prepare(exp: Experiment, name: str, paths: Sequence[str], role: Role, redo:
         )
         return _describe(name, output, summary)
 
-    with exp.tentative():
-        inputs = {
+    return Output(
+        name,
+        make,
+        writes=SET_FILES,
+        reads=lambda: {
             "the list of corpora": [path.removeprefix(f"{exp.folder}/") for path in paths],
-            "the corpus": exp.stamp(paths, corpus=True),
-            "data.emotions": data.emotions,
-            "data.max_seconds": data.max_seconds if role == "train" else None,
-        }
-        return exp.build(name, inputs, make, redo)
+            "the corpus": Outside.corpus(paths),
+        },
+        settings=["data.emotions", "data.max_seconds"] if role == "train" else ["data.emotions"],
+        on_demand=role in ("test", "emotion"),
+        content=[LABELS, UNREADABLE],
+    )
 
 
-def _split(exp: Experiment, whole: Record) -> None:
-    inputs = {"the corpus": whole.id}
-    if exp.is_current("data/train", inputs, exp.redo) and exp.is_current("data/dev", inputs, exp.redo):
-        return
-    with atomic_folder(exp.folder / "data/train") as train, atomic_folder(exp.folder / "data/dev") as dev:
-        summaries = split_dev(exp.folder / "data/all", train, dev)
-        for name, output, summary in zip(("data/train", "data/dev"), (train, dev), summaries, strict=True):
-            Record(inputs, _describe(name, output, summary)).save(output)
+def _part(exp: Experiment, part: str) -> Output:
+    def make(output: Path) -> Summary:
+        with tempfile.TemporaryDirectory(dir=output) as other:
+            folders = (output, Path(other)) if part == "train" else (Path(other), output)
+            summary = split_dev(exp.folder / "data/all", *folders)[part == "dev"]
+        return _describe(f"data/{part}", output, summary)
+
+    return Output(
+        f"data/{part}", make, SET_FILES, lambda: {"the corpus": exp.need("data/all").id}, content=[LABELS]
+    )
 
 
-def _describe(name: str, folder: Path, summary: SetSummary) -> dict[str, Any]:
-    """The summary, with a digest that stays the same when the corpus is only moved or touched."""
+def _describe(name: str, folder: Path, summary: SetSummary) -> Summary:
+    """The summary, with digests of the text and the audio, which moving or touching the corpus keeps."""
     content, longest = hashlib.sha256(), 0.0
     for utterance in read_utterances(folder):
         content.update(repr((utterance.name, round(utterance.duration, 2), utterance.text)).encode())
@@ -106,10 +114,14 @@ def _describe(name: str, folder: Path, summary: SetSummary) -> dict[str, Any]:
     message = "%s: %d utterances, %.2f hours; %d with text, %d with emotion, %d left out"
     counts = summary.with_text, summary.with_emotion, sum(summary.left_out.values())
     log.info(message, name, summary.utterances, summary.hours, *counts)
-    return asdict(summary) | {"content": content.hexdigest()[:16], "longest_seconds": longest}
+    return asdict(summary) | {
+        "content": content.hexdigest()[:16],
+        "longest_seconds": longest,
+        "audio": audio_digest(folder),
+    }
 
 
-def _report_overlap(exp: Experiment, held_out: Sequence[str], output: Path) -> dict[str, Any]:
+def _report_overlap(exp: Experiment, held_out: Sequence[str], output: Path) -> Summary:
     rows = [("set", "shared", "name")]
     for name in held_out:
         overlap = find_overlap([exp.folder / "data/train"], exp.folder / name)
@@ -123,12 +135,12 @@ def _report_overlap(exp: Experiment, held_out: Sequence[str], output: Path) -> d
     return {}
 
 
-def _demo_inputs(exp: Experiment) -> dict[str, Any]:
+def _demo_text() -> Summary:
     sentences = [path.read_text(encoding="utf-8") for path in sorted(HOME.glob("lang/demo_*"))]
-    return {"data.synthesize": exp.settings.data.synthesize, "the demo's text": digest(sentences)}
+    return {"the demo's text": digest(sentences)}
 
 
-def _synthesize(exp: Experiment, output: Path) -> dict[str, Any]:
+def _synthesize(exp: Experiment, output: Path) -> Summary:
     from tieng.corpus.synthetic import synthesize_corpus
 
     train, dev, test = exp.settings.data.synthesize

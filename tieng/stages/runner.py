@@ -1,52 +1,89 @@
-"""Runs the stages that run.sh lists."""
+"""Runs the stages that run.sh lists. tieng.stages.output says what a stage is."""
 
 import importlib
 import logging
-import os
 import time
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 
 from filelock import FileLock, Timeout
 
+from tieng.atomic import restore_folder
 from tieng.errors import TiengError, unknown_name
-from tieng.executor import Executor
-from tieng.home import HOME
-from tieng.stages.experiment import RECORD_FILE, Experiment, NotBuilt
-from tieng.stages.flags import CORPUS_FLAGS, FILE_FLAGS, Flags, read_flags, update_flags
-from tieng.stages.settings import Settings, find_recipe, load_settings
+from tieng.stages.builder import Builder
+from tieng.stages.experiment import Experiment
+from tieng.stages.flags import Flags, read_flags
+from tieng.stages.opening import open_experiment, refuse_inputs_in_outputs
 
 log = logging.getLogger(__name__)
 
 
-def run_recipe(stages: Sequence[str], given: Namespace) -> None:
-    first, last = _number(stages, given.stage, 0), _number(stages, given.stop_stage, len(stages) - 1)
+def run_recipe(names: Sequence[str], given: Namespace) -> None:
+    first, last = _number(names, given.stage, 0), _number(names, given.stop_stage, len(names) - 1)
     if first > last:
-        raise TiengError(f"--stage {stages[first]} comes after --stop-stage {stages[last]}")
-    if given.retrain and not first <= stages.index("train") <= last:
+        raise TiengError(f"--stage {names[first]} comes after --stop-stage {names[last]}")
+    trains = first <= names.index("train") <= last
+    if given.retrain and not trains:
         raise TiengError("--retrain needs the train stage, which --stage and --stop-stage leave out")
-    exp = _open_experiment(given)
+    exp = open_experiment(given)
+    stages = {name: importlib.import_module(f"tieng.stages.{name}") for name in names[: last + 1]}
+    to_run = {name: stages[name] for name in names[first : last + 1]}
+    refuse_inputs_in_outputs(exp, [output for stage in to_run.values() for output in stage.outputs(exp)])
+    _check(exp, to_run, "check")
     with _lock(exp.folder), exp.executor:
-        exp.flags.save(exp.folder)
-        for number, name in enumerate(stages[: last + 1]):
-            exp.stage, exp.checking, exp.redo = (
-                name,
-                number < first,
-                number == first and given.stage is not None,
-            )
-            stage = importlib.import_module(f"tieng.stages.{name}")
-            if exp.checking:
-                with suppress(NotBuilt):  # whichever stage needs the output will say so
-                    stage.run(exp)
+        memory = _FlagMemory(exp)
+        builder = Builder(exp, memory.keep)
+        for stage in stages.values():
+            for output in stage.outputs(exp):
+                restore_folder((exp.folder / output.name).resolve())
+        for number, (name, stage) in enumerate(stages.items()):
+            if number < first:
+                with memory.forgetting_on_error():
+                    for output in stage.outputs(exp):
+                        builder.verify(output, name)
                 continue
             with stage_log(exp.folder, name):
                 log.info("stage %d: %s", number, name)
                 began = time.monotonic()
-                stage.run(exp)
+                with memory.forgetting_on_error():
+                    if number == max(first, 1):
+                        _check(exp, to_run, "check_data")
+                    for output in stage.outputs(exp):
+                        builder.update(output, redo=number == first and given.stage is not None)
                 log.debug("stage %d took %.1f s", number, time.monotonic() - began)
+                if hasattr(stage, "announce"):
+                    stage.announce(exp)
+        if trains:
+            builder.finish()
+
+
+def _check(exp: Experiment, stages: Mapping[str, ModuleType], hook: str) -> None:
+    for stage in stages.values():
+        if check := getattr(stage, hook, None):
+            check(exp)
+
+
+class _FlagMemory:
+    """A run's flags are saved at once, so that a kill keeps them. An error puts the earlier ones back."""
+
+    def __init__(self, exp: Experiment) -> None:
+        self._exp, self._earlier = exp, read_flags(exp.folder) or Flags(exp.flags.recipe)
+        exp.flags.save(exp.folder)
+
+    def keep(self) -> None:
+        """From now on the experiment needs these flags."""
+        self._earlier = self._exp.flags
+
+    @contextmanager
+    def forgetting_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except TiengError:
+            self._earlier.save(self._exp.folder)
+            raise
 
 
 @contextmanager
@@ -71,51 +108,6 @@ def _number(stages: Sequence[str], stage: str | None, default: int) -> int:
     if stage is not None and stage not in numbers:
         raise unknown_name("stage", stage, numbers)
     return default if stage is None else numbers[stage]
-
-
-def _open_experiment(given: Namespace) -> Experiment:
-    default = "vlsp2025" if given.train else "demo"
-    folder = (given.exp or HOME / "exp" / find_recipe(given.recipe or default).stem).absolute()
-    earlier = read_flags(folder)
-    # Stages replace folders such as data/ and lang/ whole, so they must be the experiment's own.
-    taken = [path.name for path in folder.glob("[!.]*") if path.is_dir() and path.name != "log"]
-    if taken and not earlier and not any(folder.glob(f"data/*/{RECORD_FILE}")):
-        raise TiengError(
-            f"{folder} is not an experiment and holds {min(taken)}; give --exp a new or empty folder"
-        )
-    flags = earlier or Flags(default)
-    if given.recipe:
-        is_file = given.recipe.endswith((".yaml", ".yml"))
-        flags = replace(flags, recipe=str(Path(given.recipe).absolute()) if is_file else given.recipe)
-    data = {flag: getattr(given, flag) for flag in (*CORPUS_FLAGS, *FILE_FLAGS)}
-    flags, tests = update_flags(flags, data, given.test, given.init, given.set)
-    settings = load_settings(flags.recipe, flags.changes)
-    if settings.closed_track:
-        _refuse_outside_resources(flags, settings)
-    if not flags.train and not settings.data.synthesize:
-        raise TiengError(f"the recipe {flags.recipe} needs --train, a corpus of transcribed speech")
-    if given.gpus < 1:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    executor = Executor(given.nj, given.scheduler)
-    return Experiment(folder, flags, settings, executor, earlier, tests, given.retrain, given.gpus)
-
-
-def _refuse_outside_resources(flags: Flags, settings: Settings) -> None:
-    outside = {
-        "--init (a pretrained model)": flags.init,
-        "--lm-text (outside text)": flags.lm_text,
-        "--noise (outside audio)": flags.noise,
-        "--rir (outside audio)": flags.rir,
-        "decode.rescore_lm (an outside language model)": settings.decode.rescore_lm,
-        "decode.hotwords (outside text)": settings.decode.hotwords,
-        "emotion.encoder (a pretrained model)": settings.emotion.encoder,
-        "emotion.vectors (a pretrained model's output)": settings.emotion.vectors,
-    }
-    if used := [name for name, value in outside.items() if value]:
-        raise TiengError(
-            f"{Path(flags.recipe).stem} is a closed track: the acoustic and language models may learn from "
-            f"the organisers' data alone. Leave out {' and '.join(used)}, or use --recipe vlsp2020_t2"
-        )
 
 
 @contextmanager

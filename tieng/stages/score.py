@@ -2,18 +2,25 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tieng.atomic import write_json
 from tieng.audio.names import utterance_key
 from tieng.corpus.manifest import LABELS, read_utterances
 from tieng.formats.labels import read_labels
-from tieng.stages.decode import HYPOTHESIS, decoded_sets
+from tieng.stages.decode import FOLDERS, HYPOTHESIS, decoded_sets
 from tieng.stages.experiment import Experiment
-from tieng.stages.prepare import is_synthetic
+from tieng.stages.output import Output
+from tieng.stages.records import Summary
+from tieng.stages.sets import all_tests, prepared_test
+from tieng.stages.start import START, find_start
 from tieng.text.lines import read_lines
+
+if TYPE_CHECKING:
+    from tieng.score.metrics import Scores
 
 log = logging.getLogger(__name__)
 
@@ -23,51 +30,95 @@ SYNTHETIC_NOTE = (
 )
 
 
-def run(exp: Experiment) -> None:
-    if exp.checking:
-        return
-    sets = [name for name in decoded_sets(exp) if (exp.folder / "data/test" / name / LABELS).exists()]
-    inputs = {f"decode/{name}": exp.need(f"decode/{name}").id for name in sets}
-    exp.build(
-        "score", inputs, lambda out: _make(exp, sets, out), exp.redo or not (exp.folder / RESULTS).exists()
-    )
+def outputs(exp: Experiment) -> Iterator[Output]:
+    def reads() -> dict[str, str]:
+        decoded = (f"{FOLDERS[model]}/{name}" for model in FOLDERS for name in _labelled_sets(exp, model))
+        return {name: exp.need(name).id for name in decoded}
+
+    writes = [SUMMARY, *(f"{folder}{name}.tsv" for name in all_tests(exp) for folder in ("", "start/"))]
+    yield Output("score", partial(_make, exp), writes, reads, ["report"], publishes=[RESULTS, REPORT])
+
+
+def announce(exp: Experiment) -> None:
     print((exp.folder / "score" / SUMMARY).read_text(encoding="utf-8"))
-    if sets:
+    if (exp.folder / REPORT).exists():
         print(f"Results: {exp.folder / RESULTS}\nReport: {exp.folder / REPORT}")
 
 
-def _make(exp: Experiment, sets: list[str], output: Path) -> dict[str, Any]:
-    from tieng.score.metrics import score_files
-    from tieng.score.report import AudioSpan, write_report
+def _labelled_sets(exp: Experiment, model: str) -> list[str]:
+    if model == START and not (exp.trains and find_start(exp)):
+        return []
+    return [name for name in decoded_sets(exp, model) if _labels(exp, name).exists()]
 
-    tests, note = exp.folder / "data/test", SYNTHETIC_NOTE if is_synthetic(exp) else None
-    scores = {name: score_files(tests / name / LABELS, _labelled_lines(exp, name, output)) for name in sets}
-    write_json(exp.folder / RESULTS, {name: result.to_json() for name, result in scores.items()})
-    lines = [_headline(name, result.figures) for name, result in scores.items()]
-    lines = [*lines, *filter(None, [note])] or ["No test set has labels, so there is nothing to score."]
-    (output / SUMMARY).write_text("\n".join(lines), encoding="utf-8")
-    (exp.folder / REPORT).unlink(missing_ok=True)
+
+def _labels(exp: Experiment, name: str) -> Path:
+    return exp.folder / prepared_test(exp, name) / LABELS
+
+
+def _make(exp: Experiment, output: Path) -> Summary:
+    scores, before = _score(exp, "model", output), _score(exp, START, output / "start")
+    results = {name: result.to_json() for name, result in scores.items()}
+    for name in before.keys() & scores.keys():
+        results[name]["start"] = before[name].figures
+    write_json(exp.folder / RESULTS, results)
+    notes = [SYNTHETIC_NOTE] if exp.is_synthetic else []
+    tuned = exp.need("tune").summary
+    if (start := tuned.get("start_syer")) is not None:
+        notes.insert(0, f"dev: SyER {tuned['syer']:.2%}; the starting model has {start:.2%}.")
+    lines = [
+        f"{name}: {_headline(result.figures)}"
+        + (f"; the starting model has {_headline(before[name].figures)}" if name in before else "")
+        for name, result in scores.items()
+    ] or ["No test set has labels, so there is nothing to score."]
+    (output / SUMMARY).write_text("\n".join([*lines, *notes]), encoding="utf-8")
     if scores:
-        utterances = {(name, item.name): item for name in sets for item in read_utterances(tests / name)}
-
-        def audio(name: str, file: str) -> AudioSpan | None:
-            if not (item := utterances.get((name, file))):
-                return None
-            return AudioSpan(item.audio, item.start, None if item.whole else item.start + item.duration)
-
-        curve = exp.folder / "train/curve.json"
-        write_report(
-            exp.folder / REPORT,
-            scores,
-            curve=json.loads(curve.read_text(encoding="utf-8")) if curve.exists() else (),
-            importances=exp.need("emotion").summary.get("importances"),
-            note=note,
-            audio=audio,
-        )
+        _report(exp, scores, before, " ".join(notes))
     return {}
 
 
-def _headline(name: str, figures: Mapping[str, float | None]) -> str:
+def _score(exp: Experiment, model: str, output: Path) -> dict[str, "Scores"]:
+    """Files that a set's table has no labels for are submitted, but not scored."""
+    from tieng.score.metrics import score_files
+
+    scores = {}
+    for name in _labelled_sets(exp, model):
+        labelled = {utterance_key(label.name) for label in read_labels(_labels(exp, name))}
+        lines = list(read_lines(exp.folder / FOLDERS[model] / name / HYPOTHESIS))
+        kept = [line + "\n" for line in lines if utterance_key(line.partition("\t")[0]) in labelled]
+        if len(kept) < len(lines) and model != START:
+            log.warning("%s: %d files have no labels, and are not scored", name, len(lines) - len(kept))
+        output.mkdir(exist_ok=True)
+        (output / f"{name}.tsv").write_text("".join(kept), encoding="utf-8")
+        scores[name] = score_files(_labels(exp, name), output / f"{name}.tsv")
+    return scores
+
+
+def _report(
+    exp: Experiment, scores: Mapping[str, "Scores"], before: Mapping[str, "Scores"], note: str
+) -> None:
+    from tieng.score.report import AudioSpan, write_report
+
+    spans = {
+        (name, item.name): AudioSpan(
+            item.audio, item.start, None if item.whole else item.start + item.duration
+        )
+        for name in scores
+        for item in read_utterances(_labels(exp, name).parent)
+    }
+    curve = exp.folder / "train/curve.json"
+    write_report(
+        exp.folder / REPORT,
+        scores,
+        curve=json.loads(curve.read_text(encoding="utf-8")) if curve.exists() else (),
+        importances=exp.need("emotion").summary.get("importances"),
+        note=note or None,
+        audio=lambda name, file: spans.get((name, file)),
+        embed=exp.settings.report.embed_audio,
+        before=before,
+    )
+
+
+def _headline(figures: Mapping[str, float | None]) -> str:
     titles = {
         "syer": "SyER",
         "syer_folded": "SyER with spelling folded",
@@ -75,15 +126,4 @@ def _headline(name: str, figures: Mapping[str, float | None]) -> str:
         "score": "score",
     }
     shown = (f"{title} {value:.2%}" for key, title in titles.items() if (value := figures[key]) is not None)
-    return f"{name}: {', '.join(shown) or 'its labels allow no figure'}"
-
-
-def _labelled_lines(exp: Experiment, name: str, output: Path) -> Path:
-    """The hypothesis without the files that the set's table has no labels for, which are still submitted."""
-    labelled = {utterance_key(label.name) for label in read_labels(exp.folder / "data/test" / name / LABELS)}
-    lines = list(read_lines(exp.folder / "decode" / name / HYPOTHESIS))
-    kept = [line + "\n" for line in lines if utterance_key(line.partition("\t")[0]) in labelled]
-    if len(kept) < len(lines):
-        log.warning("%s: %d files have no labels, and are not scored", name, len(lines) - len(kept))
-    (output / f"{name}.tsv").write_text("".join(kept), encoding="utf-8")
-    return output / f"{name}.tsv"
+    return ", ".join(shown) or "its labels allow no figure"

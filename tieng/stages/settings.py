@@ -2,8 +2,8 @@
 
 import types
 import typing
-from collections.abc import Mapping
-from dataclasses import dataclass, field, is_dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -54,8 +54,13 @@ class DecodeSettings:
 
 
 @dataclass(frozen=True)
+class ReportSettings:
+    embed_audio: bool = False
+
+
+@dataclass(frozen=True)
 class SubmitSettings:
-    format: Literal["tsv", "ctm"] = "tsv"
+    format: Literal["tsv", "ctm", "auto"] = "tsv"  # auto: the TSV if the model has an emotion classifier
     member_name: str = "{role}.ctm"
 
 
@@ -70,6 +75,7 @@ class Settings:
     train: TrainOptions = TrainOptions()
     decode: DecodeSettings = DecodeSettings()
     emotion: EmotionOptions = EmotionOptions()
+    report: ReportSettings = ReportSettings()
     submit: SubmitSettings = SubmitSettings()
 
 
@@ -105,6 +111,23 @@ def load_settings(recipe: str, changes: Mapping[str, str]) -> Settings:
         if name == "train.epochs":
             target["minutes"] = None
     return _convert(Settings, values, "")
+
+
+def setting_values(settings: Settings, names: Iterable[str]) -> dict[str, Any]:
+    """By dotted name. A name in `names` may also be a whole section."""
+    values: dict[str, Any] = {}
+    for name in names:
+        section, _, key = name.partition(".")
+        if group := getattr(settings, section):
+            values |= {f"{section}.{found}": v for found, v in asdict(group).items() if key in ("", found)}
+    return values
+
+
+def default_values(recorded: Collection[str]) -> dict[str, Any]:
+    """What each setting is taken to have been where a record does not name it."""
+    named_model = any(name.startswith("model.") for name in recorded)
+    defaults = Settings(model=Architecture() if named_model else None)
+    return setting_values(defaults, (name for name, value in vars(defaults).items() if is_dataclass(value)))
 
 
 def named_architecture(name: str) -> Architecture:

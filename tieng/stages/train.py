@@ -4,27 +4,32 @@ import logging
 import os
 import sys
 import uuid
+from collections.abc import Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from tieng.audio.load import find_audio
 from tieng.console import run_command
 from tieng.errors import TiengError
-from tieng.model.folder import find_weights, read_description
-from tieng.model.hub import locate_model
-from tieng.stages.experiment import UNCHECKED, Experiment, NotBuilt, Record
-from tieng.stages.flags import read_flags
+from tieng.model.folder import WEIGHTS, read_description
+from tieng.stages.experiment import Experiment
+from tieng.stages.flags import read_flags, require_files
 from tieng.stages.model import source_names
+from tieng.stages.output import IfRecorded, Output, Outside, Resumable
+from tieng.stages.records import Summary
 from tieng.stages.runner import stage_log
 from tieng.stages.settings import architecture_of, load_settings, named_architecture
+from tieng.stages.start import START, find_start
 from tieng.text.units import Units
-from tieng.train.options import Architecture
 
 log = logging.getLogger(__name__)
 
 # These may change in the middle of a run, as when it moves to another machine.
-FREE_SETTINGS = ("train.checkpoint_minutes", "train.device", "train.precision")
+FREE_SETTINGS = ("checkpoint_minutes", "device", "precision")
+PLANNED_SETTINGS = ("epochs", "batch_seconds", "lr")  # chosen for the job, unless they are set
+FILES = ("checkpoint.pt", "snapshot-[0-9][0-9][0-9].pt", "curve.json", "suspects.tsv", "tensorboard/events.*")
+FRESH_EPOCHS = 30.0
 # On a GPU, the model for corpora of up to so many hours.
 SIZES = ((50, "cpu"), (500, "small"), (5000, "medium"), (float("inf"), "large"))
 # With less, the larger model would hear the corpus too few times, and large batches would give too few steps.
@@ -33,57 +38,50 @@ SMALL_BATCH_SECONDS, CPU_BATCH_SECONDS, GPU_BATCH_SECONDS_PER_GB, MAX_GPU_BATCH_
 FRESH_LR, FINE_TUNING_LR = 0.06, 0.0045
 
 
-def run(exp: Experiment) -> None:
-    record, inputs = exp.find("train"), _inputs(exp)
-    if record and exp.retrain and not exp.checking:
-        log.info("discarding the earlier training")
-        record = None
-    if record and (changes := record.changes(inputs)):
-        with exp.tentative():
-            raise TiengError(
-                f"{'; '.join(changes)}, and that would discard the training in {exp.folder / 'train'}. "
-                "Add --retrain to do so, or use another --exp to keep it"
-            )
-    if exp.checking or (record and record.summary["finished"]):
-        return
-    exp.need("features/train")
-    if record is None:
-        with exp.tentative():
-            record = Record(inputs, _plan(exp))
-        # One step, so that a kill cannot leave an old checkpoint under the new record.
-        exp.build("train", inputs, lambda _: record.summary, redo=True)
-    if exp.processes > 1 or "PET_NNODES" in os.environ:
+def outputs(exp: Experiment) -> Iterator[Output]:
+    def reads() -> Summary:
+        data, start = exp.need("data/train").summary, exp.find(START) if exp.flags.init else None
+        return {
+            "the training data": data["content"],
+            "the training audio": IfRecorded(data.get("audio")),
+            "the set of token units": exp.need("lang").summary["content"],
+            "--init": exp.flags.init,
+            "the starting weights": IfRecorded(start and start.summary["weights"]),
+            **{
+                f"the audio of --{flag}": Outside(getattr(exp.flags, flag), partial(_audio_names, exp, flag))
+                for flag in ("noise", "rir")
+            },
+        }
+
+    options = asdict(exp.settings.train)
+    ignored = [*FREE_SETTINGS, *(name for name in PLANNED_SETTINGS if options[name] is None)]
+    ignored += ["epochs"] if options["minutes"] else []
+    settings = ["augment", *(f"train.{name}" for name in options if name not in ignored)]
+    settings += [] if exp.flags.init else ["model"]
+    if exp.trains:
+        work = Resumable(partial(_plan, exp), precious="checkpoint.pt", adjustable=["train.batch_seconds"])
+        yield Output("train", partial(_make, exp), FILES, reads, settings, resumable=work)
+
+
+def check(exp: Experiment) -> None:
+    if exp.trains and not ((record := exp.find("train")) and record.finished and not exp.retrain):
+        for flag in ("noise", "rir"):
+            require_files(f"--{flag}", getattr(exp.flags, flag))
+            _audio(exp, flag)
+
+
+def _make(exp: Experiment, _output: Path) -> Summary:
+    if exp.flags.gpus > 1 or "PET_NNODES" in os.environ:
         from tieng.train.launch import launch
 
-        launch(__name__, [str(exp.folder)], exp.processes)
+        launch(__name__, [str(exp.folder)], max(exp.flags.gpus, 1))
     else:
         _train(exp)
-    replace(record, summary=record.summary | {"finished": True}).save(exp.folder / "train")
+    return {"batch_seconds": seconds} if (seconds := exp.settings.train.batch_seconds) else {}
 
 
-def finished(exp: Experiment) -> Record:
-    record = exp.need("train")
-    if not record.summary["finished"]:
-        raise NotBuilt("training is not finished; run with --stage train to go on with it")
-    return record
-
-
-def _inputs(exp: Experiment) -> dict[str, Any]:
-    settings = (
-        exp.section("train") | exp.section("augment") | ({} if exp.flags.init else exp.section("model"))
-    )
-    if exp.settings.train.minutes:
-        del settings["train.epochs"]
-    return {
-        "the training data": exp.need("data/train").summary["content"],
-        "the set of token units": exp.need("lang").summary["content"],
-        "--init": exp.flags.init,
-        **{
-            f"the audio of --{flag}": UNCHECKED if exp.checking else [path.name for path in _audio(exp, flag)]
-            for flag in ("noise", "rir")
-        },
-        **{name: value for name, value in settings.items() if name not in FREE_SETTINGS},
-    }
+def _audio_names(exp: Experiment, flag: str, _paths: list[str]) -> list[str]:
+    return [path.name for path in _audio(exp, flag)]
 
 
 def _audio(exp: Experiment, flag: str) -> list[Path]:
@@ -94,7 +92,7 @@ def _audio(exp: Experiment, flag: str) -> list[Path]:
     return files
 
 
-def _plan(exp: Experiment) -> dict[str, Any]:
+def _plan(exp: Experiment) -> Summary:
     """What was left to the data and the hardware, decided once so that a resumed run keeps to it."""
     from tieng.train.hardware import gpu_gigabytes
 
@@ -102,9 +100,10 @@ def _plan(exp: Experiment) -> dict[str, Any]:
     gigabytes, start = gpu_gigabytes(options), None
     short = not gigabytes and options.minutes is not None and options.minutes < SHORT_CPU_MINUTES
     if exp.flags.init:
-        architecture, _ = _pretrained(exp)
-        built_from = read_description(locate_model(exp.flags.init, "train")).built_from
-        start = {"name": source_names([exp.flags.init])[0], "built_from": built_from or None}
+        exp.need(START)
+        described = read_description(exp.folder / START)
+        architecture = architecture_of(described.architecture)
+        start = {"name": source_names([exp.flags.init])[0], "built_from": described.built_from or None}
         log.info("fine-tuning %s", exp.flags.init)
     else:
         on_cpu = "mini" if short else "cpu"
@@ -119,42 +118,36 @@ def _plan(exp: Experiment) -> dict[str, Any]:
     return {
         "architecture": asdict(architecture),
         "batch_seconds": options.batch_seconds or round(batch_seconds),
+        "epochs": options.epochs or FRESH_EPOCHS,
         "lr": options.lr or (FINE_TUNING_LR if exp.flags.init else FRESH_LR),
         "init": start,
         "run": uuid.uuid4().hex,
-        "finished": False,
     }
 
 
-def _pretrained(exp: Experiment) -> tuple[Architecture, dict[str, Any]]:
-    from tieng.train.zipformer.pretrained import load_pretrained
-
-    folder = locate_model(str(exp.flags.init), "train")
-    described = read_description(folder).architecture
-    units = len(Units.load(exp.folder / "lang"))
-    return load_pretrained(find_weights(folder), units, architecture_of(described) if described else None)
-
-
 def _train(exp: Experiment) -> None:
-    from tieng.train.checkpoint import CHECKPOINT
     from tieng.train.loop import Job, Trainer
 
-    plan, output = exp.need("train").summary, exp.folder / "train"
+    record, options, start = exp.find("train"), exp.settings.train, find_start(exp)
+    if record is None:
+        raise TiengError(f"{exp.folder} has not reached the train stage; start run.sh there first")
+    plan: Summary = {"epochs": FRESH_EPOCHS} | record.summary  # a plan of format 1 names no epochs
+    planned = {name: plan[name] for name in PLANNED_SETTINGS if getattr(options, name) is None}
     job = Job(
         train=exp.folder / "features/train",
         dev=exp.folder / "features/dev",
-        output=output,
+        output=exp.folder / "train",
         corpus_seconds=3600 * exp.need("features/train").summary["hours"],
         longest_seconds=exp.need("data/train").summary["longest_seconds"],
         units=Units.load(exp.folder / "lang"),
         architecture=architecture_of(plan["architecture"]),
-        options=replace(exp.settings.train, batch_seconds=plan["batch_seconds"], lr=plan["lr"]),
+        options=replace(options, **planned),
         augmentation=exp.settings.augment,
         noises=_audio(exp, "noise"),
         rooms=_audio(exp, "rir"),
-        fine_tuning=bool(exp.flags.init),
+        start=start and start / WEIGHTS,
     )
-    Trainer(job, _pretrained(exp)[1] if exp.flags.init and not (output / CHECKPOINT).exists() else None).run()
+    Trainer(job).run()
 
 
 def _worker() -> None:

@@ -1,37 +1,46 @@
-"""Stage 6: the search's weights and the confidence model, chosen on dev, under tune/."""
+"""Stage 6: the mixture of language models, the search's weights and the confidence model, under tune/."""
 
 import logging
-from dataclasses import asdict
-from itertools import tee
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
-
-from tqdm import tqdm
 
 from tieng.atomic import write_json
-from tieng.audio.load import AudioError
-from tieng.corpus.manifest import read_utterances
-from tieng.corpus.samples import load_utterances
-from tieng.model.folder import LM
-from tieng.model.options import Method
+from tieng.model.folder import LM, LM_FILES, copy_lms, read_description, read_lms
+from tieng.model.hub import STARTER
+from tieng.model.options import NEW_LM_SHARE, Method
 from tieng.stages.experiment import Experiment
+from tieng.stages.lm import builds_lm
+from tieng.stages.output import Output, Outside
+from tieng.stages.records import Summary
+from tieng.stages.sets import encode_dev, unseen_dev
+from tieng.stages.start import find_start
 
 log = logging.getLogger(__name__)
 
-# More dev speech than this would hardly move the weights.
-MAX_SECONDS = 3600
+WEIGHTS_FILE = "weights.json"
 
 
-def run(exp: Experiment) -> None:
-    inputs = {
-        "the exported model": exp.need("export").id,
-        "the LM": exp.need("lm").id,
-        "the dev set": exp.need("data/dev").id,
-        "the use of the LM": _method(exp),
-        "the rescoring LM": exp.stamp([exp.settings.decode.rescore_lm]),
-        "decode.rescore_lm": exp.settings.decode.rescore_lm,
-    }
-    exp.build("tune", inputs, lambda output: _make(exp, output))
+def outputs(exp: Experiment) -> Iterator[Output]:
+    yield Output(
+        "tune",
+        partial(_make, exp),
+        writes=[WEIGHTS_FILE, *LM_FILES],
+        reads=lambda: {
+            "the exported model": exp.need("export").id,
+            "the LM": exp.need("lm").id if builds_lm(exp) else None,
+            "the dev set": exp.need("data/dev").id if exp.has_dev else None,
+            "the use of the LM": _method(exp),
+            "the rescoring LM": Outside.files([exp.settings.decode.rescore_lm]),
+        },
+        settings=["decode.rescore_lm"],
+    )
+
+
+def check_data(exp: Experiment) -> None:
+    if exp.find("data/dev") and not exp.find("tune"):
+        unseen_dev(exp)
 
 
 def _method(exp: Experiment) -> Method:
@@ -39,29 +48,66 @@ def _method(exp: Experiment) -> Method:
     return "rescore" if exp.settings.decode.method == "rescore" else "fusion"
 
 
-def _make(exp: Experiment, output: Path) -> dict[str, Any]:
-    from tieng.decode.tuning import Example, tune
-    from tieng.recognize.recognizer import Recognizer
+def _make(exp: Experiment, output: Path) -> Summary:
+    start = find_start(exp)
+    if start and not exp.has_dev:
+        log.info("there is no dev set, so the model keeps its own search weights")
+    summary, lms = _tune(exp, start) if exp.has_dev or not start else _untuned(exp, start)
+    if start:
+        summary["lm_shares"] = copy_lms(lms, output)
+    write_json(output / WEIGHTS_FILE, summary)
+    return summary
 
-    recognizer = Recognizer.load(
-        exp.folder / "export",
-        lm=exp.folder / "lm" / LM,
-        rescore_lm=exp.settings.decode.rescore_lm,
-        method=_method(exp),
+
+def _untuned(exp: Experiment, start: Path) -> tuple[Summary, dict[Path, float]]:
+    from tieng.lm.mixture import mixed
+
+    own, lms = read_description(start), read_lms(start)
+    summary = {"lm_weight": own.search.lm_weight, "word_bonus": own.search.word_bonus}
+    lms = mixed(lms, exp.folder / "lm" / LM, NEW_LM_SHARE) if builds_lm(exp) else lms
+    return summary | {"confidence": own.confidence}, lms
+
+
+def _tune(exp: Experiment, start: Path | None) -> tuple[Summary, dict[Path, float]]:
+    from tieng.decode.tuning import try_decoder, tune_confidence, tune_weights
+    from tieng.lm.mixture import load_lm
+    from tieng.score.choice import cautious_choice
+
+    decoder, examples = encode_dev(exp, exp.folder / "export", _method(exp))
+    plain = try_decoder(replace(decoder, lm=None, rescore_lm=None), examples)
+    lms = (
+        _mix(exp, start, [example.words for example in examples]) if start else {exp.folder / "lm" / LM: 1.0}
     )
-    utterances = [utterance for utterance in read_utterances(exp.folder / "data/dev") if utterance.text]
-    utterances = utterances[:: 1 + int(sum(utterance.duration for utterance in utterances) / MAX_SECONDS)]
-    loaded, again = tee(
-        (item, clip) for item, clip in load_utterances(utterances) if not isinstance(clip, AudioError)
-    )
-    encoded = tqdm(
-        recognizer.encode(samples for _, samples in loaded), "encode", len(utterances), disable=None
-    )
-    examples = [
-        Example(pieces, str(item.text).split()) for pieces, (item, _) in zip(encoded, again, strict=True)
-    ]
-    tuned = tune(recognizer.decoder, examples)
+    decoder = replace(decoder, lm=load_lm(lms))
+    chosen, summary = tune_weights(decoder, examples), {}
+    if start:
+        # The start's own LM and weights stay, unless dev shows that others are better.
+        own = try_decoder(replace(decoder, lm=load_lm(read_lms(start))), examples)
+        trials = [own, try_decoder(decoder, examples), chosen]
+        chosen = trials[cautious_choice([trial.errors for trial in trials])]
+        lms = read_lms(start) if chosen is own else lms
+        summary["start_syer"] = exp.need("export").summary.get("start_syer", own.rate)
+    options = chosen.decoder.options
     message = "dev SyER %.1f%% without the LM, %.1f%% at LM weight %.2f and word bonus %.2f"
-    log.info(message, 100 * tuned.syer_without_lm, 100 * tuned.syer, tuned.lm_weight, tuned.word_bonus)
-    write_json(output / "weights.json", asdict(tuned))
-    return asdict(tuned)
+    log.info(message, 100 * plain.rate, 100 * chosen.rate, options.lm_weight, options.word_bonus)
+    summary |= {
+        "lm_weight": options.lm_weight,
+        "word_bonus": options.word_bonus,
+        "confidence": tune_confidence(chosen, examples) or decoder.confidence,
+        "syer": chosen.rate,
+        "syer_without_lm": plain.rate,
+    }
+    return summary, lms
+
+
+def _mix(exp: Experiment, start: Path, sentences: list) -> dict[Path, float]:
+    """The start's language models, or the starter's general one if it has none, with that of the new text."""
+    from tieng.lm.mixture import best_share, load_lm, mixed
+    from tieng.lm.query import LanguageModel
+
+    old, new = read_lms(start) or read_lms(STARTER), exp.folder / "lm" / LM
+    if not builds_lm(exp) or not (general := load_lm(old)):
+        return old
+    share = best_share(general, LanguageModel(new), sentences)
+    log.info("dev's perplexity is lowest with the new text at a share of %.2f in the LM", share)
+    return mixed(old, new, share)

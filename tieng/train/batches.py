@@ -4,7 +4,7 @@ import itertools
 import math
 import random
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -70,9 +70,11 @@ def collate(features: Sequence[np.ndarray], tokens: Sequence[Sequence[int]], **a
     return Batch(tensor(padded), tensor(frames), tensor(targets), tensor(lengths), **about)
 
 
-def plain_batches(folder: Path, units: Units, seconds: float) -> Iterator[Batch]:
-    """The cuts as they are, for evaluation."""
-    cuts = iter(read_cuts(folder))
+def plain_batches(
+    folder: Path, units: Units, seconds: float, wanted: Callable[[str], bool] = bool
+) -> Iterator[Batch]:
+    """The cuts as they are, for evaluation. `wanted` is asked about each id."""
+    cuts = (cut for cut in read_cuts(folder) if wanted(cut.id))
     while waiting := sorted(itertools.islice(cuts, SHUFFLE_BUFFER), key=lambda cut: cut.duration):
         while waiting:
             count = max(1, int(seconds / waiting[-1].duration))

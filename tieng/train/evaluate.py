@@ -1,6 +1,6 @@
 """The model in training, run on unaugmented speech: dev error, and transcripts that miss their audio."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,16 @@ SUSPECT_DEVIATIONS = 3.0
 MAX_SUSPECT_SHARE = 0.05
 
 
-class _Heads:
+class TorchHeads:
     """The predictor and joiner as the search calls them."""
 
     def __init__(self, model: Any, ctc_share: float) -> None:
         self.model, self.context = model, model.decoder.context_size
         self.joiner = CtcJoiner(model, ctc_share)
         self.device = model.joiner.output_linear.weight.device
+
+    def project(self, encoded: torch.Tensor) -> np.ndarray:
+        return self.joiner.project(encoded).cpu().numpy()
 
     def predict(self, contexts: np.ndarray) -> np.ndarray:
         hidden = self.model.decoder(torch.as_tensor(contexts, device=self.device), need_pad=False)
@@ -36,18 +39,24 @@ class _Heads:
 
 
 @torch.no_grad()
-def error_rate(objective: Objective, batches: Iterable[Batch], units: Units, ctc_share: float = 0.0) -> float:
-    """SyER of greedy search."""
+def encode_batches(
+    objective: Objective, batches: Iterable[Batch], units: Units
+) -> Iterator[tuple[torch.Tensor, list[str]]]:
+    """Each utterance's encoder output (T, C), and its words."""
     objective.eval()
-    heads, encoded, references = _Heads(objective.model, ctc_share), [], []
+    device = next(objective.parameters()).device
     for batch in batches:
-        on_device = batch.to(heads.device)
-        output, frames = objective.encode(on_device.features, on_device.frames)
-        rows = heads.joiner.project(output.float()).cpu().numpy()
-        encoded += [row[:count] for row, count in zip(rows, frames.tolist(), strict=True)]
-        references += [units.decode(tokens) for tokens in batch.tokens.tolist()]
-    found = [units.decode(path.tokens) for path in greedy_search(heads, encoded, units.tags)]
-    return count_errors(references, found).rate
+        output, frames = objective.encode(batch.features.to(device), batch.frames.to(device))
+        for row, count, tokens in zip(output.float(), frames.tolist(), batch.tokens.tolist(), strict=True):
+            yield row[:count], units.decode(tokens)
+
+
+@torch.no_grad()
+def error_rate(objective: Objective, batches: Iterable[Batch], units: Units) -> float:
+    """SyER of greedy search."""
+    heads, encoded = TorchHeads(objective.model, 0.0), list(encode_batches(objective, batches, units))
+    paths = greedy_search(heads, [heads.project(output) for output, _ in encoded], units.tags)
+    return count_errors((words for _, words in encoded), (units.decode(path.tokens) for path in paths)).rate
 
 
 @torch.no_grad()

@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
@@ -57,24 +58,24 @@ class Job:
     augmentation: Augmentation
     noises: Sequence[Path] = ()
     rooms: Sequence[Path] = ()
-    fine_tuning: bool = False
+    start: Path | None = None  # the weights to fine-tune
 
 
 class Trainer:
-    def __init__(self, job: Job, weights: dict[str, torch.Tensor] | None = None) -> None:
+    def __init__(self, job: Job) -> None:
         options = job.options
         assert options.batch_seconds and options.lr
         self.job, self.options, self.hardware = job, options, choose_hardware(options)
         torch.manual_seed(options.seed)
         self.model = build_model(job.architecture, len(job.units))
-        if weights is not None:
-            self.model.load_state_dict(weights)
-        elif not job.fine_tuning:
+        if job.start:
+            self.model.load_state_dict(safetensors.torch.load_file(job.start))
+        else:
             initialise(self.model, *_sample(job))
         self.objective = Objective(self.model, options, self.hardware.bf16).to(self.hardware.device)
-        self.stepper = Stepper(self.objective, self.hardware, options.lr, job.fine_tuning)
+        self.stepper = Stepper(self.objective, self.hardware, options.lr, bool(job.start))
         self.progress = checkpoint.resume(job.output, self.model, self.stepper.optimizer)
-        self.progress.primed |= job.fine_tuning
+        self.progress.primed |= bool(job.start)
         self.stream = Stream(
             job.train,
             job.units,
@@ -137,7 +138,7 @@ class Trainer:
             progress.wall_seconds = clocks[0]
             heard = progress.audio_seconds / self.job.corpus_seconds
             progress.share = min(
-                1, clocks[0] / 60 / options.minutes if options.minutes else heard / options.epochs
+                1, clocks[0] / 60 / options.minutes if options.minutes else heard / (options.epochs or 1)
             )
             if not progress.primed and (progress.step >= PRIMER_STEPS or progress.share >= PRIMER_SHARE):
                 progress.primed, progress.position = True, (0, 0)

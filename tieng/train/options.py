@@ -64,7 +64,7 @@ class Augmentation:
 class TrainOptions:
     """A budget in `minutes`, when given, is used instead of `epochs`. None means: chosen for the job."""
 
-    epochs: float = within(30.0, 0.001, 10_000)
+    epochs: float | None = within(None, 0.001, 10_000)
     minutes: float | None = within(None, 0.001, 1_000_000)
     batch_seconds: float | None = within(None, 1, 100_000)
     lr: float | None = within(None, 1e-6, 1)

@@ -33,10 +33,14 @@ class _ProjectedEncoder(nn.Module):
         return self.joiner.project(encoded), frames, *layers
 
 
-def export_model(model: Any, folder: Path, ctc_share: float = 0.0) -> None:
-    model = model.cpu().eval()
+def save_weights(model: Any, folder: Path) -> None:
     halves = {name: weight.half().contiguous() for name, weight in model.state_dict().items()}
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(halves))
+
+
+def export_model(model: Any, folder: Path, ctc_share: float = 0.0) -> None:
+    model = model.cpu().eval()
+    save_weights(model, folder)
     layers = [f"layer_{index}" for index in range(len(model.encoder.encoders) + 1)]
     export_encoder(_ProjectedEncoder(model, ctc_share), folder / ENCODER_FLOAT, layers)
     _optimize(folder / ENCODER_FLOAT, LEVELS.ORT_ENABLE_BASIC)  # folds constants, and suits any device
