@@ -42,7 +42,9 @@ def _phone(match: Match, before: Before) -> str | None:
     return None if is_date and not is_near(before, "code") else digit_by_digit(match[0])
 
 
-@RULES.add(rf"(\d{{1,5}})(?: ?/ ?{YEAR}{END})?((?: ?[/-] ?{_ISSUER}){{0,4}})(?<!\d(?=[.,]?\d))")
+@RULES.add(
+    rf"(\d{{1,5}})(?= ?[/-] ?(?:\d{{4}}|[A-ZĐ]))(?: ?/ ?{YEAR}{END})?((?: ?[/-] ?{_ISSUER}){{0,4}})(?<!\d(?=[.,]?\d))"
+)
 def _document(match: Match, before: Before) -> str | None:
     """The number of a law or a decision. Its slashes are silent, and its capitals are spelled out."""
     if "/" not in match[0]:
@@ -56,6 +58,6 @@ def _document(match: Match, before: Before) -> str | None:
     return " ".join(cardinal(int(part)) if part.isdecimal() else part.lower() for part in parts)
 
 
-@RULES.add(r"([1-9]\d) ?-?([A-Z]{1,2}) ?(\d?) ?- ?(\d{3}\.\d{2,3}|\d{4,5})(?!\d)")
+@RULES.add(r"([1-9]\d) ?-?([A-Z]{1,2}) ?(\d?) ?- ?(\d{3}\.\d{2,3}|\d{4,5}|\d{2,3}(?= ?[x*…]| ?\.\.\.))(?!\d)")
 def _licence_plate(match: Match, before: Before) -> str:
     return f"{integer(match[1])} {' '.join(match[2].lower())} {digit_by_digit(match[3] + match[4])}"

@@ -41,7 +41,8 @@ def _forms() -> re.Pattern[str]:
     firsts = re.escape("".join({form[0] for form in forms}))
     seconds = re.escape("".join({form[1:2] for form in forms}))
     rests = (
-        f"(?<={re.escape(form[0])}){re.escape(form[1:])}" + (r"(?![^\W\d])" if form[-1].isalpha() else "")
+        f"(?<={re.escape(form[0])}){re.escape(form[1:])}"
+        + (r"(?![^\W\d])" if form[-1].isalpha() else f"(?!{re.escape(form[-1])})")
         for form in forms
     )
     return re.compile(rf"[{firsts}](?=[{seconds}\W\d]|$)(?:{'|'.join(rests)})" if forms else "(?!)")
@@ -51,7 +52,7 @@ def _read(match: re.Match[str]) -> str:
     text, start = match.string, match.start()
     lead = text[max(start - CONTEXT_CHARACTERS, 0) : start]
     # In a word or a document number, a form is not itself: NAQ., 12/TT-BTC.
-    if not (match[0][0].isalpha() and (lead[-1:].isalpha() or lead.endswith((".", "/", "-", "&", "/ ")))):
+    if not (match[0][0].isalpha() and (lead[-1:].isalpha() or lead.endswith((".", "/", "-", "&")))):
         for before, after, reading in contexts()[match[0]]:
             if after.match(text, match.end()) and before.search(lead):
                 space_before = " " if lead[-1:].isalnum() else ""

@@ -85,7 +85,8 @@ def _day_of_month(match: Match, before: Before) -> str | None:
     else:
         likely_fraction = (day < month and month not in (9, 11, 12)) or (day, month) == (24, 7)
         is_part = day <= month and (
-            follows(before, "fraction") or precedes(match.string, match.end(), "counted")
+            follows(before, "fraction")
+            or any(precedes(match.string, match.end(), name) for name in ("counted", "tally"))
         )
         is_date = not likely_fraction and not is_part
     return _date(match[1], match[3]) if is_date else None

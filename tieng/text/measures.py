@@ -11,6 +11,7 @@ LONGEST_RATE = 4  # slashes, as in đồng/m2/người/tháng
 CURRENCY_SIGNS = "$€£¥₩"
 # A unit ends its word, except for a sign (5%năm) and in a product (3mx4m). 1m25 holds no m2, and v.v no volt.
 _UNIT_END = r"(?:(?<!\w)|(?![^\W\d]|[-'][^\W\d]|\.[a-z]\b)|(?=x\d))(?!(?<=\d)\d)"
+_SECOND_LETTER = "[a-zà-ýăơưạảấầắằẹếềệịọốồộớờụứừ]"  # the usual ones, in a word that is no abbreviation
 _SCALE_WORD = r"(?:nghìn|ngàn|triệu|tỷ|tỉ)\b"
 
 
@@ -50,7 +51,7 @@ def _patterns() -> _Patterns:
         re.compile(rf" ?({scale})\b(?=( ?(?:USD|EUR|VN[DĐ]|đô|đồng|[{CURRENCY_SIGNS}]))?)"),
         re.compile(rf"((?: ?[^\W\d]+\b){{0,3}})( ?/ ?)(?:({unit})(?!\w)|(?=([^\W\d]+|\d)))"),
         re.compile(
-            rf" ?[,.;:)](?! ?[\d-])|$| (?=[a-zà-ỹ]{{2}})(?!{_SCALE_WORD}|(?:{unit}|{scale}){_UNIT_END})"
+            rf" ?[,.;:)](?! ?[\d-])|$| - (?=[A-ZĐ]{_SECOND_LETTER})| (?=[^\W\d_]{_SECOND_LETTER})(?!{_SCALE_WORD}|(?:{unit}|{scale}){_UNIT_END})"
             rf"(?![^/]{{0,{CONTEXT_CHARACTERS}}}+/)"
         ),
     )

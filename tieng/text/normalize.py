@@ -33,7 +33,10 @@ def _spell_address(match: re.Match[str]) -> str:
     if not _ADDRESS_HINT.search(match[0]):
         return match[0]
     address = re.split("[?#]", match[0].split("://", 1)[-1])[0].rstrip("./").lower()
-    parts = (".".join(part) if part in SPELLED_IN_ADDRESS else part for part in re.split("([.@/_])", address))
+    parts = (
+        ".".join(part) if part in SPELLED_IN_ADDRESS or part in abbreviations() else part
+        for part in re.split("([.@/_])", address)
+    )
     return "".join(ADDRESS_SIGNS.get(part, part) for part in parts)
 
 
@@ -63,7 +66,8 @@ def _prepare(text: str) -> str:
 
 def _read(text: str) -> str:
     all_capitals = _in_capitals(text)
-    if _ADDRESS_HINT.search(text):
+    # Most sentences have a dot only at their end.
+    if (text.find(".", 0, -2) >= 0 or "@" in text or "/" in text) and _ADDRESS_HINT.search(text):
         text = _ADDRESS.sub(_spell_address, text)
     tokens = spell_quantities(expand_in_context(roman_to_digits(text, all_capitals))).split()
     return read_lower_case_roman(" ".join(filter(None, map(READINGS[all_capitals].__getitem__, tokens))))

@@ -3,7 +3,7 @@
 import re
 
 from tieng.text import codes, dates
-from tieng.text.cues import Before, before_list, follows, precedes
+from tieng.text.cues import Before, before_list, follows, is_near, precedes
 from tieng.text.measures import CURRENCY_SIGNS, is_amount, unit_at
 from tieng.text.numbers import cardinal, counted, decimal, digit_by_digit, integer, ordinal
 from tieng.text.rules import END, Match, Rules
@@ -40,6 +40,7 @@ def _fraction(match: Match, before: Before) -> str | None:
         return f"{decimal(str(top), match[2])} {decimal(str(bottom), match[5])}"
     is_mark = follows(before, "rank") or match.string.startswith(" điểm", match.end()) or match[2] or match[5]
     is_count = top > 1 and bottom > 10 and precedes(match.string, match.end(), "counted")
+    is_count |= top > 1 and (top, bottom) != (2, 3) and precedes(match.string, match.end(), "tally")
     if top < bottom and (top < 10 or bottom in (100, 1000)) and not is_mark and not is_count:
         return f"{cardinal(top)} phần {counted(bottom)}"
     return f"{decimal(str(top), match[2])} trên {decimal(str(bottom), match[5])}"
@@ -120,7 +121,8 @@ def _decimal_point(match: Match, before: Before) -> str | None:
         or unit_at(match.string, end)
         or precedes(match.string, end, "amount")
         or match.string.startswith((" in", "M", "B", "K"), match.end())
-        or in_prose
+        or is_near(before, "screen")
+        or (in_prose and not match.string[match.end() : match.end() + 1].isalpha())
     )
     return decimal(match[1], match[2]) if is_decimal else None
 

@@ -52,7 +52,7 @@ def _read_lower_case(match: re.Match[str]) -> str:
     if len(numeral) == 1 or numeral in SYLLABLES:
         is_numeral = follows(before, "century") and _ENDS_PHRASE.match(match.string, match.end()) is not None
     else:
-        is_numeral = follows(before, "roman")
+        is_numeral = numeral not in ("XX", "XXX") or follows(before, "roman")
     if not (is_numeral and _WELL_FORMED.fullmatch(numeral)):
         return match[0]
     return " " + (ordinal if before[-1] == "thứ" else cardinal)(roman_value(numeral))
