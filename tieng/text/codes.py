@@ -43,7 +43,8 @@ def _phone(match: Match, before: Before) -> str | None:
 
 
 @RULES.add(
-    rf"(\d{{1,5}})(?= ?[/-] ?(?:\d{{4}}|[A-ZĐ]))(?: ?/ ?{YEAR}{END})?((?: ?[/-] ?{_ISSUER}){{0,4}})(?<!\d(?=[.,]?\d))"
+    rf"(\d{{1,5}})(?= ?[/-] ?(?:\d{{4}}|[A-ZĐ]))"
+    rf"(?: ?/ ?{YEAR}{END})?((?: ?[/-] ?{_ISSUER}){{0,4}})(?<!\d(?=[.,]?\d))"
 )
 def _document(match: Match, before: Before) -> str | None:
     """The number of a law or a decision. Its slashes are silent, and its capitals are spelled out."""

@@ -12,6 +12,7 @@ DIRECTIONS = {"B": "bắc", "Đ": "đông", "T": "tây"}
 HOUR = r"([01]?\d|2[0-4])"
 # A time with minutes, or an hour followed by a date.
 _CLOCK = re.compile(r"\d[gh][0-5]\d|\dg,? ngày \d\d?(?:[-/.]\d| tháng)")
+_CLAUSE_END = re.compile(r" ?(?:[,.)](?! ?\d)|$)")
 _RANGE_END = re.compile(r" ?(?:-|đến|tới) ?\d\d?[gh]")
 
 
@@ -79,6 +80,12 @@ def _day_of_month(match: Match, before: Before) -> str | None:
         is_date = _has_date_cue(before)
     elif "-" in match[2]:
         is_no_range = day > 12 or padded or (day >= month and follows(before, "weak_date"))
+        # A range has a unit, so từ 1-7 with nothing after it is a date.
+        is_no_range |= (
+            before[-1] == "từ"
+            and not is_near(before, "scale")
+            and bool(_CLAUSE_END.match(match.string, match.end()))
+        )
         is_date = _has_date_cue(before) or (is_no_range and not is_score(before))
     elif padded or _has_date_cue(before) or follows(before, "weak_date"):
         is_date = True

@@ -51,7 +51,8 @@ def _patterns() -> _Patterns:
         re.compile(rf" ?({scale})\b(?=( ?(?:USD|EUR|VN[DĐ]|đô|đồng|[{CURRENCY_SIGNS}]))?)"),
         re.compile(rf"((?: ?[^\W\d]+\b){{0,3}})( ?/ ?)(?:({unit})(?!\w)|(?=([^\W\d]+|\d)))"),
         re.compile(
-            rf" ?[,.;:)](?! ?[\d-])|$| - (?=[A-ZĐ]{_SECOND_LETTER})| (?=[^\W\d_]{_SECOND_LETTER})(?!{_SCALE_WORD}|(?:{unit}|{scale}){_UNIT_END})"
+            rf" ?[,.;:)](?! ?[\d-])|$| - (?=[A-ZĐ]{_SECOND_LETTER})| (?=[^\W\d_]{_SECOND_LETTER})"
+            rf"(?!{_SCALE_WORD}|(?:{unit}|{scale}){_UNIT_END})"
             rf"(?![^/]{{0,{CONTEXT_CHARACTERS}}}+/)"
         ),
     )
@@ -74,7 +75,9 @@ def is_amount(text: str, end: int) -> bool:
     # Capitals after a space more often start the next phrase: ngày 2/9 CP họp.
     if unit and (unit == "USD" or text[end] != " " or not unit.isupper()):
         return True
-    return precedes(text, end, "amount")
+    return precedes(text, end, "amount") and not precedes(
+        text[end : end + CONTEXT_CHARACTERS].lower(), 0, "no_amount"
+    )
 
 
 def _is_rate(rate: re.Match[str], after_unit: bool) -> bool:

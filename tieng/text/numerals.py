@@ -101,8 +101,11 @@ def _is_money(match: Match) -> bool:
 
 
 @RULES.add(rf"(?<!\d,)(?!(?:19|20)\d\d,(?:19|20)\d\d\b)(\d+),(\d+){END}")
-def _decimal_comma(match: Match, before: Before) -> str:
+def _decimal_comma(match: Match, before: Before) -> str | None:
     """Before three digits, a comma marks thousands in dollars and in what is counted whole."""
+    is_short = len(match[1]) < 3 and len(match[2]) < 3
+    if is_short and follows(before, "enumerated") and not is_amount(match.string, _end_of_range(match)):
+        return None
     could_be_thousands = len(match[2]) == 3 and len(match[1]) <= 3 and match[1][0] != "0"
     if could_be_thousands and (_is_money(match) or precedes(match.string, _end_of_range(match), "counted")):
         return integer(match[1] + match[2])

@@ -14,6 +14,8 @@ SYMBOLS = {"&": "và", "%": "phần trăm", "@": "a còng", "$": "đô la", "€
 
 _COMPOUND = re.compile(rf"[^\W_]+(?:[.&-][^\W_]+)*|[{''.join(SYMBOLS)}]")
 _PART = re.compile(r"[^.&-]+|&")
+# Letters in mixed case that cannot be said as a word: Pb, PPSh.
+_CONSONANTS = re.compile(r"(?=[b-df-hj-np-tv-xzB-DF-HJ-NP-TV-XZ]{2,5}$)(?=.*[A-Z])(?=.*[a-z]).*")
 _INITIALS = re.compile(r"\w(?:[.-]\w)+")
 # A heading run into its text, as scraped pages have it: HCMKhoảng.
 _RUN_ON = re.compile(r"([A-ZĐ]{2,})(\w[^\W\dA-ZĐ]+)")
@@ -64,6 +66,8 @@ def _read_word(word: str, all_capitals: bool) -> str:
         return SYMBOLS[word]
     if word in abbreviations():
         return abbreviations()[word]
+    if _CONSONANTS.fullmatch(word) and word.lower() not in _acronyms():
+        return abbreviations().get(word.lower()) or " ".join(word.lower())
     if word.isalpha() and word[1:].islower():  # most words met for the first time
         lower = word.lower()
         if lower.isascii():
