@@ -54,9 +54,9 @@ def check(exp: Experiment) -> None:
 def check_data(exp: Experiment) -> None:
     """Too few labels, a missing vector or an encoder that does not load must not wait for training's end."""
     if not exp.find("emotion") and (sets := _labelled_sets(exp)):
-        from tieng.emotion.training import _check_labels
+        from tieng.emotion.training import _check_counts, _is_negative
 
-        _check_labels(_examples([exp.folder / name for name in sets]))
+        _check_counts(_is_negative(_examples([exp.folder / name for name in sets])))
 
 
 def will_have_classifier(exp: Experiment) -> bool:
