@@ -2,7 +2,7 @@
 
 import re
 
-from tieng.text.cues import CONTEXT_CHARACTERS, Before, before_list, follows, is_near, precedes
+from tieng.text.cues import CONTEXT_CHARACTERS, Before, before_list, cues, follows, is_near, precedes
 from tieng.text.measures import is_amount
 from tieng.text.numbers import cardinal, counted, decimal, integer, ordinal
 from tieng.text.rules import DAY, END, MONTH, YEAR, Match, Rules
@@ -13,6 +13,7 @@ HOUR = r"([01]?\d|2[0-4])"
 # A time with minutes, or an hour followed by a date.
 _CLOCK = re.compile(r"\d[gh][0-5]\d|\dg,? ngày \d\d?(?:[-/.]\d| tháng)")
 _CLAUSE_END = re.compile(r" ?(?:[,.)](?! ?\d)|$)")
+_YEAR_AND_DASH = re.compile(r"\d{4} ?- ?$")
 _RANGE_END = re.compile(r" ?(?:-|đến|tới) ?\d\d?[gh]")
 
 
@@ -54,7 +55,10 @@ def _month_of_year(match: Match, before: Before) -> str | None:
             is_amount(match.string, match.end()) or precedes(match.string, match.end(), "counted")
         ):
             return None
-        return f"{counted(month) if before[-1] == 'tháng' else cardinal(month)} năm {year}"
+        # The far end of tháng 1/2000-5/2001 has no word of its own before it.
+        is_far_end = _YEAR_AND_DASH.search(match.string, max(match.start() - 8, 0), match.start())
+        number = counted(month) if before[-1] == "tháng" else cardinal(month)
+        return f"{before[-1] if is_far_end else ''} {number} năm {year}"
     if match[2] in ".," or match[3] == "1000" or before[-1] == "lệ" or follows(before, "roman"):
         return None
     if match[2] == "-" and (match[3] < "1900" or " " in match[0] or is_amount(match.string, match.end())):
@@ -79,7 +83,12 @@ def _day_of_month(match: Match, before: Before) -> str | None:
     if "." in match[2]:
         is_date = _has_date_cue(before)
     elif "-" in match[2]:
-        is_no_range = day > 12 or padded or (day >= month and follows(before, "weak_date"))
+        is_no_range = (
+            day > 12
+            or match[0] in cues()["holiday"]
+            or padded
+            or (day >= month and follows(before, "weak_date"))
+        )
         # A range has a unit, so từ 1-7 with nothing after it is a date.
         is_no_range |= (
             before[-1] == "từ"
@@ -139,7 +148,7 @@ def _hour(match: Match, before: Before) -> str | None:
 
 
 @RULES.add(
-    r"(?:(\d{1,3}) ?[°º] ?)?(\d\d?)['′](?: ?(\d\d?)(?:[.,](\d+))?(?:[\"″”]|''|s\b)?)?(?!\d)(?: ?([BĐT])\b)?"
+    r"(?:(\d{1,3}) ?[°º○] ?)?(\d\d?)['′](?: ?(\d\d?)(?:[.,](\d+))?(?:[\"″”]|''|s\b)?)?(?!\d)(?: ?([BĐT])\b)?"
 )
 def _minutes(match: Match, before: Before) -> str | None:
     """An angle or a duration, with primes for its minutes and seconds."""

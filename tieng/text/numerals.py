@@ -11,7 +11,7 @@ from tieng.text.syllable import split_syllable
 
 RULES = Rules()
 # Most numbers stand alone, and need not try the rules.
-_MORE = re.compile(r" ?(?:[-.,:/)hHg°º'′]? ?\d|g\b|[/-] ?[A-ZĐ]|[A-Z]{1,2} ?\d? ?-)|['′]|[snrt][tdh]\b")
+_MORE = re.compile(r" ?(?:[-.,:/)hHg°º○'′]? ?\d|g\b|[/-] ?[A-ZĐ]|[A-Z]{1,2} ?\d? ?-)|['′]|[snrt][tdh]\b")
 # These are neither codes nor dates.
 _PLAIN_AMOUNT = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}|,\d\d?)(?![\d.]|-\d)")
 LONGEST_PLAIN_RUN = 7  # digits; a longer one may be a phone number
@@ -21,8 +21,10 @@ _FAR_END = re.compile(r" ?(?:-|~|x|×|đến|tới|và) ?\d[\d.,]{0,12}(?<=\d)")
 
 @RULES.add(rf"{_PAIR}(?:(?: ?\( ?\d\d?(?:-\d\d?)? ?\))?(?: ?[,;] ?| và | ){_PAIR}){{1,6}}(?![-/]|[.,]?\d)")
 def _sets(match: Match, before: Before) -> str | None:
-    """The scores of a match, set by set. They are no ranges if the first number is ever the larger."""
+    """The scores of a match, set by set. They are no ranges if the numbers ever fall."""
     falls = any(int(first) > int(second) for first, second in re.findall(r"(\d+) ?- ?(\d+)", match[0]))
+    numbers = [int(digits) for digits in re.findall(r"\d+", match[0])]
+    falls |= "/" not in match[0] and set(numbers[1::2]) <= {6, 7} and numbers != sorted(numbers)
     if not (falls or dates.is_score(before)) or is_amount(match.string, match.end()):
         return None
     return re.sub(r"\d+", lambda digits: f" {cardinal(int(digits[0]))} ", match[0])
@@ -57,7 +59,13 @@ def _score(match: Match, before: Before) -> str | None:
     first, second = int(match[1]), int(match[2])
     if is_amount(match.string, match.end()):
         return None
-    if first < 100 and first >= second or (first == 0 and before[-1] != "từ") or dates.is_score(before):
+    if (
+        first < 100
+        and first >= second
+        or (first == 0 and before[-1] != "từ")
+        or dates.is_score(before)
+        or follows(before, "document")
+    ):
         return f"{cardinal(first)} {cardinal(second)}"
     return None
 

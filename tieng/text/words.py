@@ -67,7 +67,8 @@ def _read_word(word: str, all_capitals: bool) -> str:
     if word in abbreviations():
         return abbreviations()[word]
     if _CONSONANTS.fullmatch(word) and word.lower() not in _acronyms():
-        return abbreviations().get(word.lower()) or " ".join(word.lower())
+        # Ntn is an abbreviation that starts a sentence, but Cx is two letters.
+        return (len(word) > 2 and abbreviations().get(word.lower())) or " ".join(word.lower())
     if word.isalpha() and word[1:].islower():  # most words met for the first time
         lower = word.lower()
         if lower.isascii():
