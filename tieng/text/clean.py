@@ -44,7 +44,7 @@ def drop_tags(text: str) -> str:
     """Without transcribers' marks for noise and unknown words, and without markup."""
     if "<" in text or "[" in text or "{" in text:
         text = _TAG.sub(" ", text)
-    return _NOISE_MARK.sub(" ", text)
+    return _NOISE_MARK.sub(" ", text) if "-" in text else text
 
 
 def plain_words(text: str) -> list[str]:

@@ -3,7 +3,6 @@
 import html
 import re
 import unicodedata
-from collections.abc import Iterator
 
 from tieng.text.clean import clean_characters, drop_tags
 from tieng.text.contexts import contexts, expand_in_context
@@ -78,26 +77,22 @@ def normalize(text: str) -> str:
     return _read(_prepare(text))
 
 
-def _split_sentences(text: str) -> Iterator[str]:
-    start = 0
-    for end in _SENTENCE_END.finditer(text):
-        if end[0][0] == ".":
-            last = (
-                text[max(end.start() - LONGEST_ABBREVIATION, 0) : end.start()]
-                .rpartition(" ")[2]
-                .rpartition(".")[2]
-            )
-            is_initial = len(last) == 1 and last.isupper()
-            if (
-                is_initial
-                or f"{last}." in contexts()
-                or (last in abbreviations() and len(last) <= 3)
-                or text[end.end() : end.end() + 1].islower()
-            ):
-                continue
-        yield text[start : end.end()]
-        start = end.end()
-    yield text[start:]
+def _is_abbreviated(text: str, dot: int) -> bool:
+    """Whether the full stop at `dot` follows an initial or an abbreviation."""
+    last = text[max(dot - LONGEST_ABBREVIATION, 0) : dot].rpartition(" ")[2].rpartition(".")[2]
+    is_initial = len(last) == 1 and last.isupper()
+    return is_initial or f"{last}." in contexts() or (last in abbreviations() and len(last) <= 3)
+
+
+def _split_sentences(text: str) -> list[str]:
+    sentences, start = [], 0
+    for mark in _SENTENCE_END.finditer(text):
+        dot, end = mark.span()
+        if text[dot] != "." or not (text[end : end + 1].islower() or _is_abbreviated(text, dot)):
+            sentences.append(text[start:end])
+            start = end
+    sentences.append(text[start:])
+    return sentences
 
 
 def normalize_sentences(paragraph: str) -> list[str]:

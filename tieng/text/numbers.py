@@ -54,6 +54,7 @@ def digit_by_digit(written: str) -> str:
     return " ".join(DIGITS[int(digit)] for digit in written if digit.isdecimal())
 
 
+@lru_cache(CACHED_NUMBERS)
 def integer(digits: str) -> str:
     """A run of digits: a cardinal, unless a leading zero or its length shows it to be a code."""
     if len(digits) > MAX_CARDINAL_DIGITS or digits.startswith("0"):

@@ -89,8 +89,11 @@ def spell_quantities(text: str) -> str:
         lead, currency = text[done:start], ""
         after_word = not lead or (lead[-1] in " (" and (lead[-2:-1].isalpha() or lead[-2:-1] in ", "))
         if after_word and len(digits[0]) <= 4 and stands_alone(text, digits.end()):
-            near = before if joined else lead[-CONTEXT_CHARACTERS:].lower().replace("(", " ").split()
-            pieces += [lead, read_whole(digits[0], near or [""])]
+            if len(digits[0]) == 4 and lead.endswith(" năm "):  # a year, the commonest number of all
+                pieces += [lead, integer(digits[0])]
+            else:
+                near = before if joined else lead[-CONTEXT_CHARACTERS:].lower().replace("(", " ").split()
+                pieces += [lead, read_whole(digits[0], near or [""])]
             done, joined = digits.end(), False
             continue
         if not joined:  # the far end of a range is read like the near end

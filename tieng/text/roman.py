@@ -42,6 +42,8 @@ def _is_numeral(match: re.Match[str], all_capitals: bool) -> bool:
 
 
 def roman_to_digits(text: str, all_capitals: bool) -> str:
+    if not _ROMAN.search(text):
+        return text
     return _ROMAN.sub(
         lambda match: str(roman_value(match[0])) if _is_numeral(match, all_capitals) else match[0], text
     )
