@@ -1,6 +1,6 @@
 """Emotion inside one corpus, on corpora that were left out of training, and on Vietnamese speech.
 
-It trains 22 classifiers, three of them with Whisper-base: allow half an hour on two cores.
+It trains 20 classifiers, three of them with Whisper-base: allow half an hour on two cores.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -94,17 +94,14 @@ def all_three(train: Train, case: str, options: EmotionOptions) -> Iterator[Row]
 
 
 def adapted(train: Train) -> Iterator[Row]:
-    """Trained on one corpus and tested on another, with a little of that one's training set."""
+    """Trained on one corpus and tested on another, with a few of that one's training clips as dev."""
     for source, target in (OTHER_SPEAKERS, OTHER_SPEAKERS[::-1]):
         known = examples(f"{target}/train")
         known = [known[index] for index in np.random.default_rng(0).permutation(len(known))]
-        neutral = [example for example in known if example.emotion == "neutral"]
-        negative = [example for example in known if example.emotion == "negative"]
         for case, options, given in (
             ("nothing more", DEFAULT, {}),
             ("robust", replace(DEFAULT, robust=True), {}),
             (f"{DEV_CLIPS} dev clips", DEFAULT, {"dev": known[:DEV_CLIPS]}),
-            ("speech that is 90% calm", DEFAULT, {"calm": neutral + negative[: len(neutral) // 9]}),
         ):
             recognizer, _ = train(examples(f"{source}/train"), options, **given)
             yield accuracy_row(f"{source} to {target}/test, {case}", accuracy(recognizer, f"{target}/test"))

@@ -97,27 +97,6 @@ def test_dev_clips_of_one_class_are_left_with_a_note(world):
     assert any("dev clips were not used" in note for note in summary.notes)
 
 
-def test_calm_speech_stops_false_alarms_on_voices_like_it(speech, tmp_path):
-    """In training only the negative clips have high voices, and the calm speech shows that this is chance."""
-
-    def example(index, hertz, swing, emotion):
-        samples = speech.voice(hertz + 4 * (index % 10), swing, seed=index)
-        return Example(str(index), samples.copy, emotion, str(index % 5))
-
-    clips = [example(index, 110, 0.3, "neutral") for index in range(20)]
-    clips += [example(index, 220, 2, "negative") for index in range(20, 40)]
-    calm = [example(index, 220, 0.3, "") for index in range(40, 70)]
-    test = speech.hear([speech.voice(hertz, swing) for swing in (0.3, 2) for hertz in (225, 240, 255)])
-
-    def labels(options):
-        train_classifier(clips, speech.hear, "id", tmp_path, options, calm=calm)
-        classifier = Classifier.load(tmp_path, "id")
-        return list(map(classifier.label, classifier.predict([classifier.describe(x, "") for x in test])))
-
-    assert labels(EmotionOptions(copies=0)) == ["neutral"] * 3 + ["negative"] * 3
-    assert labels(EmotionOptions(copies=0, calm=False)).count("negative") > 3
-
-
 def test_the_bundled_calm_prosody_is_learned_as_neutral(speech, tmp_path):
     def score(calm):
         options = EmotionOptions(embeddings=False, copies=0, calm=calm)

@@ -1,4 +1,7 @@
-"""Calm Vietnamese as weak neutral examples, so that the language itself does not sound negative."""
+"""Calm Vietnamese as weak neutral examples, so that the language itself does not sound negative.
+
+They are prosody only. Given as embeddings, they teach that all speech in the language is neutral.
+"""
 
 from pathlib import Path
 
@@ -10,7 +13,7 @@ CALM_CLIPS = 512
 
 
 def drawn_prosody(seed: int) -> np.ndarray:
-    """Rows of prosody that stand in for calm speech when there is none to listen to."""
+    """Rows of prosody as calm speech would give them."""
     with np.load(CALM_PROSODY, allow_pickle=False) as stored:
         mean, covariance = stored["mean"], stored["covariance"]
     drawn = np.random.default_rng(seed).multivariate_normal(mean, covariance, CALM_CLIPS, method="cholesky")

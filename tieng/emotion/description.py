@@ -1,7 +1,6 @@
 """A piece of speech reduced to the few kilobytes that the classifier needs."""
 
 from collections.abc import Iterable
-from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,12 +30,6 @@ class Describer:
         self.options = options
         self.vectors = Vectors(Path(options.vectors)) if options.vectors else None
         self.outside = OutsideEncoder(options.encoder, cache) if options.encoder else None
-
-    def without_vectors(self) -> "Describer":
-        """For speech that the user made no vectors for."""
-        other = copy(self)
-        other.vectors = None
-        return other
 
     def describe(self, heard: Recognized, name: str) -> Description:
         level = loudness(heard.features)

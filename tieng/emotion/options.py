@@ -15,7 +15,7 @@ class EmotionOptions:
     encoder: str | None = None  # a Hugging Face audio encoder, by name or folder
     vectors: str | None = None  # an .npz file, or a folder of .npy files, by utterance name
     robust: bool | None = None  # give up accuracy on speech like the training set, to gain it on other speech
-    calm: bool = True  # learn from calm speech without labels too
+    calm: bool = True  # learn the bundled prosody of calm Vietnamese as neutral
     copies: int | None = within(None, 0, 20)  # perturbed copies of each clip
     folds: int = within(6, 2, 20)
     seed: int = within(0, 0, 2**31)

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from tieng.emotion import prosody
 from tieng.emotion.boosting import Boosted, boost, calibrate
-from tieng.emotion.calm import CALM_CLIPS, drawn_prosody
+from tieng.emotion.calm import drawn_prosody
 from tieng.emotion.classifier import Classifier, tree_inputs
 from tieng.emotion.description import Describer
 from tieng.emotion.folds import assign_folds, named_speakers
@@ -52,14 +52,12 @@ def train_classifier(
     options: EmotionOptions,
     *,
     dev: Sequence[Example] = (),
-    calm: Sequence[Example] = (),
     cache: Path | None = None,
 ) -> Summary:
     """Write a classifier's files into `output`. `hear` is the recogniser's pass over a batch of clips.
 
-    `dev` holds labelled clips like those that the classifier will meet. `calm` holds such speech without
-    labels, mostly calm; only a sample of it is read, and its `emotion` is ignored. The folder `cache`
-    keeps an outside encoder's vectors from one training to the next.
+    `dev` holds labelled clips like those that the classifier will meet. The folder `cache` keeps an outside
+    encoder's vectors from one training to the next.
     """
     negative, dev_negative = _is_negative(examples), _is_negative(dev)
     _check_counts(negative)
@@ -79,7 +77,6 @@ def train_classifier(
     table = listen(examples, hear, describer, _perturbed_rows(len(examples), options), options.seed)
     if table.shortened:
         notes.append(f"{table.shortened} clips are over {MAX_CLIP_SECONDS} s; the middle of each was used")
-    calm_rows = _calm_rows(calm, hear, describer) if options.calm else {}
     voice_fold = assign_folds(speakers, table.timbres, negative, options.folds, options.seed)
     testable = testable_corpora(negative, corpus).tolist()
     several = len(testable) > 1
@@ -87,7 +84,7 @@ def train_classifier(
     def fit(robust: bool) -> _Fit:
         fold = corpus_folds(testable, corpus, voice_fold, options.folds) if robust and several else voice_fold
         rows = Rows.of(len(table.words), negative, corpus, fold)
-        return _fit(table, rows, calm_rows, examples, phrases, describer, robust)
+        return _fit(table, rows, examples, phrases, describer, robust)
 
     dev_accuracy = None
     if dev:
@@ -117,7 +114,6 @@ def train_classifier(
 def _fit(
     table: Table,
     rows: Rows,
-    calm: Mapping[str, np.ndarray],
     examples: Sequence[Example],
     phrases: dict[str, str],
     describer: Describer,
@@ -125,8 +121,8 @@ def _fit(
 ) -> _Fit:
     options, scorers, scores = describer.options, {}, {}
     for source, vectors in tqdm(table.sources.items(), "emotion: fitting", unit="source", disable=None):
-        calm_vectors = calm.get(source, vectors[:0])
-        scorers[source], scores[source] = fit_scorer(vectors, rows, calm_vectors, robust, options.seed)
+        calm = drawn_prosody(options.seed) if source == "prosody" and options.calm else vectors[:0]
+        scorers[source], scores[source] = fit_scorer(vectors, rows, calm, robust, options.seed)
     said = [spoken(words) for words in table.words]
     kinds = [count_kinds(words, phrases) for words in said]
     weights: dict[str, float] = {}
@@ -152,15 +148,6 @@ def _perturbed_rows(clips: int, options: EmotionOptions) -> np.ndarray:
         most = 1 if options.encoder else MAX_COPIES  # an outside encoder is slow
         copies = int(np.clip(WANTED_ROWS // clips - 1, 1, most))
     return np.arange(clips * (1 + copies)) >= clips
-
-
-def _calm_rows(calm: Sequence[Example], hear: Hear, describer: Describer) -> dict[str, np.ndarray]:
-    """Each source's vectors of calm speech."""
-    seed = describer.options.seed
-    if len(calm) < MIN_CLIPS:
-        return {"prosody": drawn_prosody(seed)}
-    sample = [calm[index] for index in np.random.default_rng(seed).permutation(len(calm))[:CALM_CLIPS]]
-    return listen(sample, hear, describer.without_vectors(), np.arange(len(sample)) % 3 == 0, seed).sources
 
 
 def _summarise(
