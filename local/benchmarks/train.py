@@ -16,7 +16,6 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from tieng.corpus.manifest import read_cuts
 from tieng.stages.settings import load_settings, named_architecture
 from tieng.stages.train import CPU_BATCH_SECONDS
 from tieng.text.units import Units
@@ -89,7 +88,6 @@ def _set_up(exp: Path, size: str, stock: bool) -> tuple[Stepper, Stream, list]:
     if isinstance(objective, StockObjective):
         objective.set_batch_count(STOCK_BATCH_COUNT)
     folder = exp / "features/train"
-    seconds = sum(cut.duration for cut in read_cuts(folder))
-    stream = Stream(folder, units, Augmenter(settings.augment), seconds, CPU_BATCH_SECONDS, 0)
+    stream = Stream(folder, units, Augmenter(settings.augment), CPU_BATCH_SECONDS, 0)
     drawn = list(islice(stream.sampler(0), STEPS[size]))
     return Stepper(objective, hardware, 0.01, fine_tuning=False), stream, drawn

@@ -1,4 +1,8 @@
 import itertools
+import multiprocessing
+import os
+import signal
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -17,9 +21,7 @@ from tieng.train.options import Augmentation
 @pytest.fixture(scope="module")
 def stream(experiment):
     everything = Augmentation(0.2, 0.2, 10, 0.2, 0.5, (5, 20), 0.5, 0.5, 0.3, 0.1, 10)
-    return Stream(
-        experiment / "features/train", Units.load(experiment / "lang"), Augmenter(everything), 100, 9, 0
-    )
+    return Stream(experiment / "features/train", Units.load(experiment / "lang"), Augmenter(everything), 9, 0)
 
 
 def test_an_epoch_has_every_utterance_once(stream):
@@ -49,6 +51,27 @@ def test_processes_take_turns_across_epochs_however_the_batches_divide(stream, w
         for expected, found in zip(alone[3 + rank :: world], mine, strict=False):
             assert torch.equal(found.features, expected.features)
     assert alone[-1].position.epoch > 0
+
+
+def test_loaders_outlive_a_sigterm_to_the_whole_job(stream):
+    others = set(multiprocessing.active_children())
+    with closing(stream.load(2)) as batches:
+        next(batches), next(batches)
+        workers = set(multiprocessing.active_children()) - others
+        for worker in workers:
+            os.kill(worker.pid, signal.SIGTERM)
+        assert len(list(itertools.islice(batches, 12))) == 12
+    assert len(workers) == 2 and not any(worker.is_alive() for worker in workers)
+
+
+def test_a_length_has_one_batch_size_and_little_padding(stream):
+    plain = replace(stream, augmenter=Augmenter(Augmentation(tempo=0.1)))
+    batches = list(itertools.takewhile(lambda batch: batch.position.epoch == 0, plain.load(0)))
+    partial = [batch for batch in batches if len(batch.ids) != 900 // batch.features.size(1)]
+    assert len(partial) <= 1
+    assert sum(batch.frames.sum() for batch in batches) > 0.88 * sum(
+        b.features[..., 0].numel() for b in batches
+    )
 
 
 def test_noise_on_features_is_like_noise_on_samples(clips):

@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from tieng.decode.runtime import Networks
+from tieng.train.zipformer import swoosh
 from tieng.train.zipformer.encoder import Encoder
 from tieng.train.zipformer.export import export_model
-from tieng.train.zipformer.swoosh import swoosh
+from tieng.train.zipformer.precision import call_in_bf16
 
 
 def test_output_and_gradients_equal_the_stock_modules(model, features, monkeypatch):
@@ -25,8 +26,7 @@ def test_output_and_gradients_equal_the_stock_modules(model, features, monkeypat
 
 def test_bf16_stays_near_fp32(model, features):
     exact = Encoder(model)(*features)[0]
-    with torch.autocast("cpu", torch.bfloat16):
-        rounded = Encoder(model)(*features)[0]
+    rounded = call_in_bf16(Encoder(model), *features)[0]
     rounded.sum().backward()
     assert (rounded - exact).norm() < 0.05 * exact.norm()
     assert model.encoder_embed.convnext.depthwise_conv.weight.grad.isfinite().all()
@@ -58,15 +58,18 @@ def test_a_normalising_model_ignores_the_microphone_and_the_padding(model, featu
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-def test_swoosh_in_bf16_is_the_rounded_exact_one(layout):
+@pytest.mark.parametrize(("dtype", "rtol"), [(torch.bfloat16, 0.004), (torch.float32, 1e-6)])
+@pytest.mark.parametrize("kernel", [swoosh._CpuSwoosh, swoosh._Swoosh])
+def test_swoosh_is_the_rounded_exact_one(layout, dtype, rtol, kernel):
     torch.manual_seed(0)
-    x, direction = (6 * torch.randn(2, 5, 7, 3)).bfloat16(), torch.randn(2, 5, 7, 3).bfloat16()
-    rounded, exact = x.clone(memory_format=layout).requires_grad_(), x.float().requires_grad_()
-    found, expected = swoosh(rounded), torch.nn.functional.softplus(exact) - 0.08 * exact
+    x, direction = (9 * torch.randn(2, 5, 7, 3)).to(dtype), torch.randn(2, 5, 7, 3).to(dtype)
+    rounded, exact = x.clone(memory_format=layout).requires_grad_(), x.double().requires_grad_()
+    found, expected = kernel.apply(rounded, 0.355), torch.nn.functional.softplus(exact) - 0.08 * exact - 0.355
     found.backward(direction)
-    expected.backward(direction.float())
+    expected.backward(direction.double())
+    slack = 4 * rtol if kernel is swoosh._Swoosh else 0  # it rounds after each of its passes
     torch.testing.assert_close(
-        (found.float(), rounded.grad.float()), (expected, exact.grad), rtol=0.004, atol=1e-6
+        (found.double(), rounded.grad.double()), (expected, exact.grad), rtol=rtol + slack, atol=5e-6 + slack
     )
 
 

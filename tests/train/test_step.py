@@ -1,19 +1,23 @@
+import copy
 import resource
 import signal
+from dataclasses import replace
 
 import numpy as np
 import psutil
 import pytest
 import torch
 
+from local.benchmarks.operators import count_operators
 from tieng.errors import TiengError
 from tieng.train import checkpoint
 from tieng.train.batches import collate
-from tieng.train.evaluate import find_suspects
+from tieng.train.cleaning import find_suspects
 from tieng.train.hardware import Hardware
 from tieng.train.objective import Objective
 from tieng.train.options import TrainOptions
 from tieng.train.step import MAX_BAD_BATCHES, Stepper
+from tieng.train.zipformer.model import freeze_upper_layers
 
 CPU = torch.device("cpu")
 
@@ -29,26 +33,57 @@ def batch(value=0.0, tokens=([3, 4, 5], [6, 7])):
 
 
 def test_steps_lower_the_loss(stepper):
-    losses = [stepper(batch(), 0.3) for _ in range(12)]
+    for _ in range(12):
+        stepper(batch(), 0.3)
+    losses = stepper.losses()
     assert losses[-1] < 0.7 * losses[0]
 
 
 def test_batches_without_a_finite_loss_are_skipped_and_then_stop_the_run(stepper, model, caplog):
+    for _ in range(3):
+        stepper(batch(), 0.3)
     before = {name: weight.clone() for name, weight in model.state_dict().items()}
     for _ in range(MAX_BAD_BATCHES - 1):
-        assert stepper(batch(np.nan), 0.3) is None
-    with pytest.raises(TiengError, match="train.lr"):
         stepper(batch(np.nan), 0.3)
+    assert len(stepper.losses()) == 3
+    stepper(batch(np.nan), 0.3)
+    with pytest.raises(TiengError, match="train.lr"):
+        stepper.losses()
     assert "clip0, clip1" in caplog.text
     torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
+    stepper(batch(), 0.3)
+    assert len(stepper.losses()) == 1 and all(weight.isfinite().all() for weight in model.parameters())
 
 
-def test_a_wrong_transcript_is_suspect(stepper):
-    for _ in range(12):
-        stepper(batch(tokens=[[3, 4, 5]] * 2), 0.3)
-    assert list(find_suspects(stepper.objective, [batch(tokens=[[3, 4, 5]] * 29 + [[9, 8, 7]])], CPU)) == [
-        "clip29"
-    ]
+def test_a_step_reads_nothing_from_the_device(model):
+    """Tensors on the meta device hold no values, so any read raises an error."""
+    assert count_operators(model, bf16=True).total() > 100
+
+
+def test_wrong_transcripts_are_suspect_once_the_model_can_tell(stepper):
+    right = [[3, 4, 5], [9, 8, 7]]
+    checked = [batch(tokens=right)] * 5 + [replace(batch(tokens=right[::-1]), ids=["a", "b"])]
+    checked += [replace(batch(tokens=right), ids=[f"c{n}", f"d{n}"]) for n in range(3)]
+    assert not find_suspects(stepper.objective, checked, stepper.hardware)
+    for _ in range(40):
+        stepper(batch(tokens=right), 0.1)
+    assert set(find_suspects(stepper.objective, checked, stepper.hardware)) == {"a", "b"}
+
+
+def test_replay_holds_the_encoder_near_its_start_and_upper_layers_stay(model, monkeypatch):
+    monkeypatch.setattr("tieng.train.replay.UTTERANCES", 4)
+    drift = []
+    for held in (False, True):
+        objective = Objective(copy.deepcopy(model), TrainOptions(), bf16=False)
+        freeze_upper_layers(objective.model)
+        objective.hold_to_present_weights(50)
+        replay, objective.replay = objective.replay, objective.replay if held else None
+        stepper = Stepper(objective, Hardware(CPU, bf16=False), 0.02, True)
+        for _ in range(8):
+            stepper(batch(), 0.3)
+        drift.append(replay.penalty(objective.eval().encode).item())
+    assert drift[1] < drift[0] / 2
+    torch.testing.assert_close(objective.model.joiner.state_dict(), model.joiner.state_dict(), atol=0, rtol=0)
 
 
 def test_a_failed_write_leaves_the_last_checkpoint(stepper, model, tmp_path):

@@ -29,13 +29,15 @@ log = logging.getLogger(__name__)
 FREE_SETTINGS = ("checkpoint_minutes", "device", "precision")
 PLANNED_SETTINGS = ("epochs", "batch_seconds", "lr")  # chosen for the job, unless they are set
 FILES = ("checkpoint.pt", "snapshot-[0-9][0-9][0-9].pt", "curve.json", "suspects.tsv", "tensorboard/events.*")
-FRESH_EPOCHS = 30.0
 # On a GPU, the model for corpora of up to so many hours.
 SIZES = ((50, "cpu"), (500, "small"), (5000, "medium"), (float("inf"), "large"))
 # With less, the larger model would hear the corpus too few times, and large batches would give too few steps.
 SHORT_CPU_MINUTES = 120
 SMALL_BATCH_SECONDS, CPU_BATCH_SECONDS, GPU_BATCH_SECONDS_PER_GB, MAX_GPU_BATCH_SECONDS = 50, 150, 15, 600
-FRESH_LR, FINE_TUNING_LR = 0.06, 0.0045
+FRESH_EPOCHS, FRESH_LR = 30.0, 0.06
+ADAPTATION_HOURS, ADAPTATION_LR = 10, 0.01  # with less speech, only the lower layers of a start learn
+FINE_TUNING_EPOCHS = (4, 12)  # the fewest, from an hour of speech up, and the most
+ICEFALL_LR, ICEFALL_STEP_SECONDS = 0.0045, 2000  # its recipe for fine-tuning
 
 
 def outputs(exp: Experiment) -> Iterator[Output]:
@@ -55,6 +57,7 @@ def outputs(exp: Experiment) -> Iterator[Output]:
 
     options = asdict(exp.settings.train)
     ignored = [*FREE_SETTINGS, *(name for name in PLANNED_SETTINGS if options[name] is None)]
+    ignored += ["clean"] if options["clean"] is None else []
     ignored += ["epochs"] if options["minutes"] else []
     settings = ["augment", *(f"train.{name}" for name in options if name not in ignored)]
     settings += [] if exp.flags.init else ["model"]
@@ -115,14 +118,27 @@ def _plan(exp: Experiment) -> Summary:
     largest = min(GPU_BATCH_SECONDS_PER_GB * gigabytes, MAX_GPU_BATCH_SECONDS) or CPU_BATCH_SECONDS
     # A small corpus needs small batches, or it gets too few steps.
     batch_seconds = min(largest, max(0 if short else 30 * hours, SMALL_BATCH_SECONDS))
+    batch_seconds = options.batch_seconds or round(batch_seconds)
+    adapting = bool(start) and hours < ADAPTATION_HOURS
+    epochs, lr = (
+        _fine_tuning(hours, batch_seconds * max(exp.flags.gpus, 1)) if start else (FRESH_EPOCHS, FRESH_LR)
+    )
     return {
         "architecture": asdict(architecture),
-        "batch_seconds": options.batch_seconds or round(batch_seconds),
-        "epochs": options.epochs or FRESH_EPOCHS,
-        "lr": options.lr or (FINE_TUNING_LR if exp.flags.init else FRESH_LR),
+        "batch_seconds": batch_seconds,
+        "epochs": options.epochs or epochs,
+        "lr": options.lr or lr,
         "init": start,
+        "adapting": adapting,
         "run": uuid.uuid4().hex,
     }
+
+
+def _fine_tuning(hours: float, step_seconds: float) -> tuple[float, float]:
+    """The epochs and the rate. Where every weight learns, the rate follows the root of the batch."""
+    epochs = round(min(max(FINE_TUNING_EPOCHS[0] / hours**0.5, FINE_TUNING_EPOCHS[0]), FINE_TUNING_EPOCHS[1]))
+    scaled = ICEFALL_LR * min(step_seconds / ICEFALL_STEP_SECONDS, 1) ** 0.5
+    return epochs, ADAPTATION_LR if hours < ADAPTATION_HOURS else round(scaled, 5)
 
 
 def _train(exp: Experiment) -> None:
@@ -131,7 +147,7 @@ def _train(exp: Experiment) -> None:
     record, options, start = exp.find("train"), exp.settings.train, find_start(exp)
     if record is None:
         raise TiengError(f"{exp.folder} has not reached the train stage; start run.sh there first")
-    plan: Summary = {"epochs": FRESH_EPOCHS} | record.summary  # a plan of format 1 names no epochs
+    plan: Summary = {"epochs": FRESH_EPOCHS, "adapting": False} | record.summary  # format 1 names neither
     planned = {name: plan[name] for name in PLANNED_SETTINGS if getattr(options, name) is None}
     job = Job(
         train=exp.folder / "features/train",
@@ -146,6 +162,7 @@ def _train(exp: Experiment) -> None:
         noises=_audio(exp, "noise"),
         rooms=_audio(exp, "rir"),
         start=start and start / WEIGHTS,
+        adapting=plan["adapting"],
     )
     Trainer(job).run()
 

@@ -3,18 +3,14 @@
 import itertools
 import math
 import random
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+import signal
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from lhotse.dataset import DynamicBucketingSampler
-from lhotse.dataset.sampling.base import TimeConstraint
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -24,10 +20,12 @@ from tieng.text.units import Units
 from tieng.train.augment import Augmenter
 
 PADDING_LOG_MEL = -23.0
-# Batches come in few shapes, since a CPU's bf16 kernels are prepared anew for each: their lengths are
+# Batches come in few shapes, since kernels are prepared anew for each: their lengths are
 # a geometric series, and the length decides how many utterances fit.
 LENGTHS_PER_OCTAVE, FRAME_MULTIPLE = 8, 8
-MAX_BUCKETS, BATCHES_PER_BUCKET, SAMPLED_DURATIONS, SHUFFLE_BUFFER = 48, 10, 2000, 8000
+TOKEN_LENGTHS_PER_OCTAVE = 3
+SAMPLED_DURATIONS, SHUFFLE_BUFFER = 2000, 8000  # utterances
+TENSORS = ("features", "frames", "tokens", "lengths")  # of a Batch
 MAX_JOINED_FRAMES = 800
 NON_SPEECH_SHARE = 0.02
 SHORT_SHARE = 0.35  # of the utterances
@@ -48,14 +46,17 @@ class Batch:
     seconds: float = 0.0  # of audio taken from the corpus
     position: Position = Position()
 
+    def pin_memory(self) -> "Batch":
+        """DataLoader calls this, so that the copy to a GPU need not be waited for."""
+        return replace(self, **{name: getattr(self, name).pin_memory() for name in TENSORS})
+
     def to(self, device: torch.device) -> "Batch":
-        names = ("features", "frames", "tokens", "lengths")
-        return replace(self, **{name: getattr(self, name).to(device) for name in names})
+        return replace(self, **{name: getattr(self, name).to(device, non_blocking=True) for name in TENSORS})
 
 
-def padded_length(frames: int) -> int:
-    """The length that a batch with so many frames is padded to."""
-    exact = 2 ** (math.ceil(LENGTHS_PER_OCTAVE * math.log2(frames)) / LENGTHS_PER_OCTAVE)
+def padded_length(length: int, per_octave: int = LENGTHS_PER_OCTAVE) -> int:
+    """What a batch with so many frames or tokens is padded to."""
+    exact = 2 ** (math.ceil(per_octave * math.log2(length)) / per_octave)
     return FRAME_MULTIPLE * math.ceil(exact / FRAME_MULTIPLE)
 
 
@@ -63,7 +64,7 @@ def collate(features: Sequence[np.ndarray], tokens: Sequence[Sequence[int]], **a
     frames, lengths = [len(item) for item in features], [len(item) for item in tokens]
     longest = padded_length(max(frames))
     padded = np.full((len(features), longest, features[0].shape[1]), PADDING_LOG_MEL, np.float32)
-    targets = np.zeros((len(tokens), max(*lengths, 1)), np.int64)
+    targets = np.zeros((len(tokens), padded_length(max(*lengths, 1), TOKEN_LENGTHS_PER_OCTAVE)), np.int64)
     for row, (item, ids) in enumerate(zip(features, tokens, strict=True)):
         padded[row, : len(item)], targets[row, : len(ids)] = item, ids
     tensor = torch.as_tensor
@@ -77,20 +78,10 @@ def plain_batches(
     cuts = (cut for cut in read_cuts(folder) if wanted(cut.id))
     while waiting := sorted(itertools.islice(cuts, SHUFFLE_BUFFER), key=lambda cut: cut.duration):
         while waiting:
-            count = max(1, int(seconds / waiting[-1].duration))
+            count = max(1, int(seconds / FRAME_SHIFT_SECONDS / padded_length(waiting[-1].num_frames)))
             waiting, group = waiting[:-count], waiting[-count:]
             tokens = [units.encode(cut.supervisions[0].text) for cut in group]
             yield collate([cut.load_features() for cut in group], tokens, ids=[cut.id for cut in group])
-
-
-class _PaddedTime(TimeConstraint):
-    """Counts a cut as the time that it will take in its batch."""
-
-    def measure_length(self, example: Any) -> float:
-        return example.padded_seconds
-
-    def add(self, example: Any) -> None:
-        super().add(SimpleNamespace(duration=example.padded_seconds))
 
 
 @dataclass(eq=False)
@@ -100,7 +91,6 @@ class Stream(Dataset):
     folder: Path
     units: Units
     augmenter: Augmenter
-    corpus_seconds: float
     batch_seconds: float
     seed: int
     rank: int = 0
@@ -109,42 +99,37 @@ class Stream(Dataset):
     excluded: frozenset[str] = frozenset()
     short_only: bool = False
 
-    def load(self, workers: int) -> Iterator[Batch]:
-        return iter(DataLoader(self, batch_size=None, sampler=self._turns(), num_workers=workers))
+    def load(self, workers: int) -> Generator[Batch, None, None]:
+        """Close it when done, since its workers do not stop for signals."""
+        yield from DataLoader(
+            self,
+            batch_size=None,
+            sampler=self._turns(),
+            num_workers=workers,
+            pin_memory=bool(workers) and torch.cuda.is_available(),
+            worker_init_fn=_ignore_signals,
+            # A forked worker starts at once, and no server process stands between it and this one.
+            multiprocessing_context="fork" if workers else None,
+        )
 
-    def sampler(self, epoch: int) -> Iterator[Any]:
-        """One epoch of Lhotse's batches of similar durations."""
+    def sampler(self, epoch: int) -> Iterator[list[Any]]:
+        """One epoch of batches. The length that a batch is padded to decides how many cuts it holds."""
         cuts, longest = read_cuts(self.folder), math.inf
         if self.short_only:
-            longest = np.quantile(
-                [cut.duration for cut in itertools.islice(cuts, SAMPLED_DURATIONS)], SHORT_SHARE
-            )
-        cuts = cuts.filter(partial(self._wanted, longest)).map(partial(self._with_tempo, epoch))
-        lengths = np.sort([cut.padded_seconds for cut in itertools.islice(cuts, SAMPLED_DURATIONS)])
-        buckets = int(np.clip(self.corpus_seconds / self.batch_seconds / BATCHES_PER_BUCKET, 2, MAX_BUCKETS))
-        edges = lengths.cumsum().searchsorted(np.arange(1, buckets) * lengths.sum() / buckets)
-        sampler = DynamicBucketingSampler(
-            cuts,
-            constraint=_PaddedTime(max_duration=self.batch_seconds),
-            duration_bins=np.unique(lengths[edges]).tolist(),
-            buffer_size=SHUFFLE_BUFFER,
-            shuffle=True,
-            seed=self.seed,
-            world_size=1,
-            rank=0,
-        )
-        sampler.set_epoch(epoch)
-        warnings.filterwarnings("ignore", module="lhotse.dataset.sampling")
-        return iter(sampler)
-
-    def _wanted(self, longest: float, cut: Any) -> bool:
-        return cut.duration <= longest and cut.id not in self.excluded
-
-    def _with_tempo(self, epoch: int, cut: Any) -> Any:
-        largest = self.augmenter.options.tempo
-        cut.tempo = math.exp(random.Random(f"{self.seed} {epoch} {cut.id}").uniform(-largest, largest))
-        cut.padded_seconds = padded_length(round(cut.num_frames / cut.tempo)) * FRAME_SHIFT_SECONDS
-        return cut
+            durations = [cut.duration for cut in itertools.islice(cuts, SAMPLED_DURATIONS)]
+            longest = np.quantile(durations, SHORT_SHARE)
+        wanted = (cut for cut in cuts if cut.duration <= longest and cut.id not in self.excluded)
+        rng, largest = random.Random(f"{self.seed} {epoch}"), self.augmenter.options.tempo
+        for window in itertools.batched(wanted, SHUFFLE_BUFFER):
+            for cut in window:
+                cut.tempo = math.exp(rng.uniform(-largest, largest))
+            waiting, batches = sorted(window, key=lambda cut: (_padded_frames(cut), rng.random())), []
+            while waiting:
+                count = max(1, int(self.batch_seconds / FRAME_SHIFT_SECONDS / _padded_frames(waiting[-1])))
+                batches.append(waiting[-count:])
+                del waiting[-count:]
+            rng.shuffle(batches)
+            yield from batches
 
     def _turns(self) -> Iterator[tuple[Position, Any]]:
         batches = (
@@ -175,3 +160,13 @@ class Stream(Dataset):
             augmenter.mask(item, rng)
         ids, seconds = [cut.id for cut in cuts], sum(cut.duration for cut in cuts)
         return collate(features, tokens, ids=ids, seconds=seconds, position=position)
+
+
+def _padded_frames(cut: Any) -> int:
+    return padded_length(round(cut.num_frames / cut.tempo))
+
+
+def _ignore_signals(_worker: int) -> None:
+    """Ctrl-C and a scheduler's SIGTERM reach every process of a job, and the step must still be saved."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)

@@ -1,4 +1,4 @@
-"""The model in training, run on unaugmented speech: dev error, and transcripts that miss their audio."""
+"""The model in training, run on unaugmented speech."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,10 +12,6 @@ from tieng.text.units import Units
 from tieng.train.batches import Batch
 from tieng.train.objective import Objective
 from tieng.train.zipformer.joiner import CtcJoiner
-
-# A transcript is suspect when its loss per token is this many robust deviations above the median.
-SUSPECT_DEVIATIONS = 3.0
-MAX_SUSPECT_SHARE = 0.05
 
 
 class TorchHeads:
@@ -57,18 +53,3 @@ def error_rate(objective: Objective, batches: Iterable[Batch], units: Units) -> 
     heads, encoded = TorchHeads(objective.model, 0.0), list(encode_batches(objective, batches, units))
     paths = greedy_search(heads, [heads.project(output) for output, _ in encoded], units.tags)
     return count_errors((words for _, words in encoded), (units.decode(path.tokens) for path in paths)).rate
-
-
-@torch.no_grad()
-def find_suspects(objective: Objective, batches: Iterable[Batch], device: torch.device) -> dict[str, float]:
-    """Utterances that the model aligns far worse than the rest, worst first, with their loss per token."""
-    objective.eval()
-    losses: dict[str, float] = {}
-    for batch in batches:
-        per_token = objective(batch.to(device))[1].cpu() / (batch.lengths + 4)  # short ones vary the most
-        losses.update(zip(batch.ids, per_token.tolist(), strict=True))
-    roots = np.sqrt(np.maximum(list(losses.values()), 0))  # nearer to a bell curve than the losses are
-    median = np.median(roots)
-    limit = median + SUSPECT_DEVIATIONS * 1.48 * np.median(np.abs(roots - median))
-    count = min(int((roots > limit).sum()), int(MAX_SUSPECT_SHARE * len(roots)))
-    return dict(sorted(losses.items(), key=lambda item: -item[1])[:count])

@@ -5,18 +5,21 @@ import os
 import platform
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numba
 import numpy as np
 import torch
 import torch.distributed as distributed
 
+from tieng.cores import CORES
 from tieng.errors import TiengError
 from tieng.train.options import TrainOptions
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 HUGE_HEAP_BYTES = 2**31 - 2**24
-MAX_LOADERS = 6
+MAX_LOADERS = 12
 
 
 @dataclass(frozen=True)
@@ -31,21 +34,25 @@ class Hardware:
         """Processes that prepare batches. On a CPU the cores are better spent on the model."""
         if self.device.type == "cpu":
             return 0
-        return min(MAX_LOADERS, torch.get_num_threads() if self.world == 1 else MAX_LOADERS)
+        processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        return max(1, min(MAX_LOADERS, CORES // processes - 1))
 
-    def gather(self, values: list[float]) -> list[list[float]]:
-        """Every process's `values`, by rank."""
-        if self.world == 1:
-            return [values]
-        mine = torch.tensor(values, dtype=torch.float64, device=self.device)
-        everyone = [torch.empty_like(mine) for _ in range(self.world)]
-        distributed.all_gather(everyone, mine)
-        return torch.stack(everyone).tolist()
+    def gather[T](self, value: T) -> list[T]:
+        """Every process's `value`, by rank. It travels between the hosts, so no GPU is waited for."""
+        everyone = [value] * self.world
+        if self.world > 1:
+            distributed.all_gather_object(everyone, value, _host_group())
+        return everyone
 
     def __str__(self) -> str:
         cuda = self.device.type == "cuda"
         name = torch.cuda.get_device_name(self.device) if cuda else f"{torch.get_num_threads()} CPU threads"
         return (f"{self.world} x " if self.world > 1 else "") + f"{name} in {'bf16' if self.bf16 else 'fp32'}"
+
+
+@cache
+def _host_group() -> Any:
+    return distributed.new_group(backend="gloo")
 
 
 def gpu_gigabytes(options: TrainOptions) -> float:

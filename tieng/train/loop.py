@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from statistics import fmean
 
@@ -24,18 +24,20 @@ from tieng.model.geometry import encoder_frames
 from tieng.text.units import Units
 from tieng.train import checkpoint, loss
 from tieng.train.augment import Augmenter
-from tieng.train.batches import MAX_JOINED_FRAMES, Batch, Position, Stream, collate, plain_batches
-from tieng.train.evaluate import error_rate, find_suspects
+from tieng.train.batches import MAX_JOINED_FRAMES, Position, Stream, collate, plain_batches
+from tieng.train.cleaning import find_suspects
+from tieng.train.evaluate import error_rate
 from tieng.train.hardware import choose_hardware
 from tieng.train.objective import Objective
 from tieng.train.options import Architecture, Augmentation, TrainOptions
 from tieng.train.step import Stepper
-from tieng.train.zipformer.model import build_model, initialise
+from tieng.train.zipformer.model import build_model, freeze_upper_layers, initialise
 
 log = logging.getLogger(__name__)
 
 CURVE_FILE, SUSPECTS_FILE = "curve.json", "suspects.tsv"
 CURVE_POINTS, DEV_POINTS = 200, 10
+STEPS_A_READING = 20  # the losses are fetched from the device at least this often
 # A new model first hears only short, unaugmented utterances, in small batches. It learns to align them in
 # a few hundred steps; on long and noisy ones that takes thousands.
 PRIMER_STEPS, PRIMER_SHARE = 800, 0.12
@@ -59,6 +61,7 @@ class Job:
     noises: Sequence[Path] = ()
     rooms: Sequence[Path] = ()
     start: Path | None = None  # the weights to fine-tune
+    adapting: bool = False  # with little data: the upper layers stay, and the encoder is held near its start
 
 
 class Trainer:
@@ -73,6 +76,9 @@ class Trainer:
         else:
             initialise(self.model, *_sample(job))
         self.objective = Objective(self.model, options, self.hardware.bf16).to(self.hardware.device)
+        if job.adapting:
+            freeze_upper_layers(self.model)
+            self.objective.hold_to_present_weights(options.batch_seconds)
         self.stepper = Stepper(self.objective, self.hardware, options.lr, bool(job.start))
         self.progress = checkpoint.resume(job.output, self.model, self.stepper.optimizer)
         self.progress.primed |= bool(job.start)
@@ -80,7 +86,6 @@ class Trainer:
             job.train,
             job.units,
             Augmenter(job.augmentation, job.noises, job.rooms),
-            job.corpus_seconds,
             options.batch_seconds,
             options.seed,
             rank=self.hardware.rank,
@@ -90,18 +95,19 @@ class Trainer:
         for cut_short in job.output.glob(".partial-*") if self.leader else ():  # left by a kill
             cut_short.unlink()
         self.losses: list[float] = []
+        self.batches = self.stream.load(0)
 
     def run(self) -> None:
         """Train to the end of the budget. After Ctrl-C or SIGTERM, save and raise KeyboardInterrupt."""
         progress = self.progress
         size = sum(parameter.numel() for parameter in self.model.parameters()) / 1e6
-        log.info(
-            "training %.1fM parameters on %s, with the %s loss", size, self.hardware, loss.implementation()
-        )
+        log.info("training %.1fM parameters on %s, with %s loss", size, self.hardware, loss.implementation())
         if progress.step:
             log.info("resuming at step %d, %.0f%% through the budget", progress.step, 100 * progress.share)
         else:
             self._rehearse()
+            if self.job.start and self.options.clean is not False:
+                progress.excluded = self._clean()
         bar_format = "train {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
         with (
             tqdm(
@@ -114,20 +120,23 @@ class Trainer:
             ) as bar,
             _deferred_signals() as signals,
         ):
-            self._spend_budget(bar, signals)
+            try:
+                self._spend_budget(bar, signals)
+            finally:
+                self.batches.close()
         if self.leader:
             write_json(self.job.output / CURVE_FILE, progress.curve)
 
     def _spend_budget(self, bar: tqdm, signals: list[int]) -> None:
-        progress, options, batches = self.progress, self.options, self._batches()
+        progress, options = self.progress, self.options
+        self._restart_batches()
         board = (
             SummaryWriter(self.job.output / "tensorboard", purge_step=progress.step) if self.leader else None
         )
         began, saved = time.monotonic() - progress.wall_seconds, progress.wall_seconds
         while progress.share < 1:
-            batch, before = next(batches), progress.share
-            if (value := self.stepper(batch, before)) is not None:
-                self.losses.append(value)
+            batch, before = next(self.batches), progress.share
+            self.stepper(batch, before)
             reports = self.hardware.gather(
                 [*batch.position, batch.seconds, time.monotonic() - began, len(signals)]
             )
@@ -142,13 +151,17 @@ class Trainer:
             )
             if not progress.primed and (progress.step >= PRIMER_STEPS or progress.share >= PRIMER_SHARE):
                 progress.primed, progress.position = True, (0, 0)
-                batches = self._batches()
+                self._restart_batches()
             if options.clean and progress.excluded is None and progress.share >= CLEAN_SHARE:
                 progress.excluded = self._clean() if heard >= CLEAN_EPOCHS else []
-                batches = self._batches()
+                self._restart_batches()
+            is_point = int(CURVE_POINTS * before) < int(CURVE_POINTS * progress.share)
+            if progress.step % STEPS_A_READING == 0 or is_point:
+                self.losses += self.stepper.losses()
             if board:
+                if self.losses:
+                    bar.set_postfix_str(f"epoch {heard:.1f}, loss {self.losses[-1]:.2f}", refresh=False)
                 self._record(board, before)
-                bar.set_postfix_str(f"epoch {heard:.1f}, loss {value or float('nan'):.2f}", refresh=False)
                 bar.update(progress.share - bar.n)
                 if any(stops) or progress.share == 1 or clocks[0] - saved >= 60 * options.checkpoint_minutes:
                     checkpoint.save_checkpoint(self.job.output, self.model, self.stepper.optimizer, progress)
@@ -158,13 +171,14 @@ class Trainer:
                 log.info("saved at step %d; the same command goes on from there", progress.step)
                 raise KeyboardInterrupt
 
-    def _batches(self) -> Iterator[Batch]:
+    def _restart_batches(self) -> None:
         start, excluded = Position(*self.progress.position), frozenset(self.progress.excluded or ())
         stream = replace(self.stream, start=start, excluded=excluded)
         if not self.progress.primed:
             plain, seconds = Augmenter(Augmentation()), stream.batch_seconds / 2
             stream = replace(stream, short_only=True, augmenter=plain, batch_seconds=seconds)
-        return stream.load(self.hardware.loaders)
+        self.batches.close()
+        self.batches = stream.load(self.hardware.loaders)
 
     def _record(self, board: SummaryWriter, before: float) -> None:
         """Keep whatever falls due between `before` and the present share of the budget."""
@@ -189,9 +203,14 @@ class Trainer:
         progress.curve.append({"step": progress.step, "loss": mean, "dev_error": dev_error})
 
     def _clean(self) -> list[str]:
-        job = self.job
-        batches = plain_batches(job.train, job.units, self.stream.batch_seconds)
-        suspects = find_suspects(self.objective, batches, self.hardware.device)
+        job, hardware, turn = self.job, self.hardware, count()
+        batches = plain_batches(
+            job.train,
+            job.units,
+            self.stream.batch_seconds,
+            lambda _: next(turn) % hardware.world == hardware.rank,
+        )
+        suspects = find_suspects(self.objective, batches, hardware)
         if self.leader:
             said = {cut.id: cut.supervisions[0] for cut in read_cuts(job.train) if cut.id in suspects}
             rows = (f"{said[id_].name}\t{value:.2f}\t{said[id_].text}\n" for id_, value in suspects.items())
@@ -205,10 +224,10 @@ class Trainer:
         """Try the batch that needs the most memory: the longest utterances, at the slowest tempo."""
         augmentation, longest = self.job.augmentation, self.job.longest_seconds
         seconds = max(longest, min(2 * longest, 2 * MAX_JOINED_FRAMES / 100) if augmentation.join else 0)
-        count = max(1, int(self.stream.batch_seconds / seconds))
+        rows = max(1, int(self.stream.batch_seconds / seconds))
         features = np.zeros((int(100 * seconds * np.exp(augmentation.tempo)) + 16, MEL_BINS), np.float32)
         tokens = [1] * int(REHEARSAL_TOKENS_PER_SECOND * seconds)
-        self.stepper.rehearse(collate([features] * count, [tokens] * count))
+        self.stepper.rehearse(collate([features] * rows, [tokens] * rows))
 
 
 def _sample(job: Job) -> tuple[torch.Tensor, torch.Tensor]:

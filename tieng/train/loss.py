@@ -1,4 +1,4 @@
-"""The pruned transducer loss (Kuang et al., 2022), from k2 when it is installed and in PyTorch otherwise.
+"""The pruned transducer loss (Kuang et al., 2022), from k2 when it is installed and our own otherwise.
 
 The lattice is k2's "modified" one: every frame emits a blank or exactly one token, as the search does.
 
@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from tieng.train.lattice import FORBIDDEN, Lattice
+
 try:
     import k2
 except ImportError:
@@ -18,12 +20,10 @@ except ImportError:
 
 # Share of the simple loss that scores tokens with the predictor alone, which keeps it a language model.
 PREDICTOR_SHARE = 0.25
-# The score of an arc that must not be taken.
-FORBIDDEN = -1e5
 
 
 def implementation() -> str:
-    return "PyTorch" if k2 is None else "k2"
+    return "tieng's own" if k2 is None else "k2's"
 
 
 def simple_loss(
@@ -43,15 +43,16 @@ def simple_loss(
             return_grad=True,
             **_k2_arguments(frames, lengths),
         )
-    else:
-        acoustic, predicted = acoustic.log_softmax(2).transpose(1, 2), predicted.log_softmax(2)
-        normaliser = (predicted.exp() @ acoustic.exp() + torch.finfo(acoustic.dtype).tiny).log()
-        heard = acoustic.gather(1, tokens[:, :, None].expand(-1, -1, acoustic.size(2)))
-        joint = 1 - PREDICTOR_SHARE
-        emit = joint * (heard - normaliser[:, :-1]) + predicted[:, :-1].gather(2, tokens[:, :, None])
-        stay = joint * (acoustic[:, :1] - normaliser) + predicted[:, :, :1]
-        loss, emitted, stayed = _Lattice.apply(emit, stay, frames, lengths)
-    return loss, stayed + pad(emitted, (0, 0, 0, 1))
+        return loss, stayed + pad(emitted, (0, 0, 0, 1))
+    acoustic, predicted, wanted = acoustic.log_softmax(2), predicted.log_softmax(2), pad(tokens, (0, 1))
+    normaliser = (acoustic.exp() @ predicted.exp().mT + torch.finfo(acoustic.dtype).tiny).log()  # (B, T, S+1)
+    units = pad(wanted[:, :, None], (0, 1))  # (B, S+1, 2): each position's next token, and the blank
+    heard = acoustic.gather(2, units.flatten(1)[:, None].expand(-1, acoustic.size(1), -1)).unflatten(
+        2, (-1, 2)
+    )
+    arcs = (1 - PREDICTOR_SHARE) * (heard - normaliser[..., None]) + predicted.gather(2, units)[:, None]
+    loss, posteriors = Lattice.apply(arcs, frames, lengths)
+    return loss, posteriors.sum(3).mT
 
 
 def prune_ranges(occupancy: Tensor, frames: Tensor, lengths: Tensor, width: int) -> Tensor:
@@ -79,8 +80,7 @@ def pruned_loss(logits: Tensor, ranges: Tensor, tokens: Tensor, frames: Tensor, 
     wanted = pad(tokens, (0, 1)).gather(1, ranges.flatten(1)).view_as(ranges)
     scores = _ArcScores.apply(logits.flatten(0, 2), wanted.flatten()).view(*ranges.shape, 2)
     lattice = scores.new_full((*ranges.shape[:2], tokens.size(1) + 1, 2), FORBIDDEN)
-    emit, stay = lattice.scatter(2, ranges[..., None].expand_as(scores), scores).transpose(1, 2).unbind(3)
-    return _Lattice.apply(emit[:, :-1], stay, frames, lengths)[0]
+    return Lattice.apply(lattice.scatter(2, ranges[..., None].expand_as(scores), scores), frames, lengths)[0]
 
 
 def _k2_arguments(frames: Tensor, lengths: Tensor) -> dict[str, Any]:
@@ -109,53 +109,3 @@ class _ArcScores(torch.autograd.Function):
         result[rows, wanted] += gradient[:, 0]
         result[:, 0] += gradient[:, 1]
         return result, None
-
-
-def _forward_scores(emit: Tensor, stay: Tensor) -> Tensor:
-    """The log probability (B, S+1, T+1) of having emitted s tokens in t frames."""
-    arcs = torch.stack([pad(emit, (0, 0, 1, 0)), stay]).permute(3, 0, 1, 2).contiguous()  # (T, 2, B, S+1)
-    scores = stay.new_full((len(arcs) + 1, len(stay), stay.size(1) + 1), float("-inf"))
-    scores[0, :, 1] = 0
-    # Each position beside the one before it; the first column stands for the one before the start.
-    sources, paths = scores.unfold(2, stay.size(1), 1).transpose(1, 2), torch.empty_like(arcs[0])
-    moved, stayed = paths
-    for source, arc, target in zip(sources, arcs, scores[1:, :, 1:], strict=False):
-        torch.add(source, arc, out=paths)
-        torch.logaddexp(moved, stayed, out=target)
-    return scores[:, :, 1:].permute(1, 2, 0)
-
-
-class _Lattice(torch.autograd.Function):
-    """Minus the log of the summed paths through arcs `emit` (B, S, T) and `stay` (B, S+1, T).
-
-    Also returns each arc's posterior, which is minus its gradient.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, emit: Tensor, stay: Tensor, frames: Tensor, lengths: Tensor) -> tuple[Tensor, ...]:
-        dtype, (batch, positions, time) = stay.dtype, stay.shape
-        live = (torch.arange(time, device=stay.device) < frames[:, None])[:, None]
-        remaining = (lengths[:, None] - torch.arange(positions, device=stay.device))[:, :, None]
-        emit = emit.double().masked_fill(~live, FORBIDDEN)
-        stay = stay.double().masked_fill(~live, 0.0)
-
-        def mirrored(scores: Tensor, rows: Tensor) -> Tensor:
-            return scores.gather(1, rows.clamp(min=0).expand_as(scores)).flip(2)
-
-        # The backward scores are the forward scores of the mirrored lattice; one loop does both.
-        alpha, beta = _forward_scores(
-            torch.cat([emit, mirrored(emit, remaining[:, 1:])]), torch.cat([stay, mirrored(stay, remaining)])
-        ).split(batch)
-        beta = mirrored(beta, remaining).masked_fill(remaining < 0, float("-inf"))
-        total = beta[:, :1, :1]
-        emitted = (alpha[:, :-1, :-1] + emit + beta[:, 1:, 1:] - total).exp().to(dtype)
-        stayed = (alpha[:, :, :-1] + stay + beta[:, :, 1:] - total).exp().to(dtype) * live
-        ctx.save_for_backward(emitted, stayed)
-        ctx.mark_non_differentiable(emitted, stayed)
-        return -total.flatten().to(dtype), emitted, stayed
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
-        emitted, stayed = ctx.saved_tensors
-        scale = -gradient[:, None, None]
-        return scale * emitted, scale * stayed, None, None

@@ -71,7 +71,7 @@ class TrainOptions:
     dropout: float = within(0.1, 0, 0.9)
     ctc_weight: float = within(0.5, 0, 10)
     prune_range: int = within(4, 2, 32)
-    clean: bool = False
+    clean: bool | None = None
     seed: int = within(0, 0, 2**31)
     checkpoint_minutes: float = within(2.0, 0, 600)
     device: Literal["auto", "cpu", "cuda"] = "auto"

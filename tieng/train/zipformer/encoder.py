@@ -6,6 +6,7 @@ last, constants are folded into biases, and the Balancer and Whiten gradient ter
 Shapes: N utterances, T frames, C channels, H heads.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from torch.nn import functional
 
 from tieng.train.zipformer.convolutions import depthwise
 from tieng.train.zipformer.offsets import by_key
-from tieng.train.zipformer.swoosh import LEFT, RIGHT, swoosh, swoosh_scale
+from tieng.train.zipformer.swoosh import LEFT, RIGHT
 
 type Part = Any  # one of icefall's modules, which have no type annotations
 # Frames further apart than this (40 s at the highest rate) share one position embedding.
@@ -34,11 +35,48 @@ class Layout:
     size: tuple[int, int]  # N and T; read once, since each reading is several nodes of the ONNX graph
 
 
+@dataclass
+class Dropout:
+    """One step's random draws, which are made together and handed out in turn. The default drops nothing."""
+
+    masks: Tensor | None = None  # (channels,): the same channels are hidden throughout a batch
+    kept_layers: Iterator[Tensor] | None = None  # (N, 1, 1) each: a layer is skipped for some utterances
+
+    def channels(self, x: Tensor) -> Tensor:
+        if self.masks is None:
+            return x
+        mask, self.masks = self.masks[: x.size(-1)], self.masks[x.size(-1) :]
+        return x * mask
+
+    def layer(self, scale: Tensor) -> Tensor:
+        return scale if self.kept_layers is None else scale * next(self.kept_layers)
+
+
+class _Mix(torch.autograd.Function):
+    """torch.lerp, with half the passes that its own gradient takes."""
+
+    @staticmethod
+    def forward(ctx: Any, before: Tensor, after: Tensor, scale: Tensor) -> Tensor:
+        ctx.save_for_backward(change := after - before, scale)
+        return torch.addcmul(before, change, scale)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        change, scale = ctx.saved_tensors
+        for_after = gradient * scale
+        return gradient - for_after, for_after, (gradient * change).sum_to_size(scale.shape)
+
+
 class Encoder(nn.Module):
     def __init__(self, model: Part, dropout: float = 0.0) -> None:
         super().__init__()
         self.front, self.body, self.dropout = model.encoder_embed, model.encoder, dropout
         self.normalise = model.normalise
+        layers = [layer for stack in self.body.encoders for layer in getattr(stack, "encoder", stack).layers]
+        hidden = (
+            part.out_proj for layer in layers for name, part in layer.named_children() if "feed" in name
+        )
+        self._layers, self._channels = len(layers), sum(projection.weight.size(1) for projection in hidden)
         first = self.body.encoders[0]
         table = getattr(first, "encoder", first).encoder_pos
         table.extend_pe(torch.zeros(MAX_OFFSET + 1))
@@ -49,7 +87,9 @@ class Encoder(nn.Module):
         """From filter banks (N, T, 80): the output at 25 Hz, its lengths, and each part's output."""
         if self.normalise:
             features = normalise(features, frames)
-        x = self._drop_channels(_front_end(self.front, features))
+        x = _front_end(self.front, features)
+        dropout = self._draw_dropout(x)
+        x = dropout.channels(x)
         frames = torch.div(frames - 7, 2, rounding_mode="trunc")
         live = (torch.arange(x.size(1), device=x.device) < frames[:, None]).to(x.dtype)
         layouts = {rate: self._layout(live[:, ::rate]) for rate in set(self.body.downsampling_factor)}
@@ -63,7 +103,7 @@ class Encoder(nn.Module):
                 x = x[:, :, :dim] if dim < width else functional.pad(x, (0, dim - width))
             y = x if rate == 1 else _downsample(stack.downsample, x)
             for layer in getattr(stack, "encoder", stack).layers:
-                y = self._layer(layer, y, layouts[rate])
+                y = _layer(layer, y, layouts[rate], dropout)
             stacks.append(y)
             if rate > 1:
                 y = y.index_select(1, torch.arange(x.size(1), device=x.device) // rate)
@@ -77,37 +117,38 @@ class Encoder(nn.Module):
 
     def _layout(self, live: Tensor) -> Layout:
         offsets = torch.arange(1 - live.size(1), live.size(1) + 1, device=live.device)
-        positions = self.position_table[offsets.clamp(-MAX_OFFSET, MAX_OFFSET) + MAX_OFFSET]
+        positions = self.position_table[offsets.clamp(-MAX_OFFSET, MAX_OFFSET) + MAX_OFFSET].to(live.dtype)
         hide = (1 - live[:, None, None]) * HIDDEN_SCORE
         return Layout(positions, live[:, :, None], hide, (live.size(0), live.size(1)))
 
-    def _layer(self, layer: Part, start: Tensor, layout: Layout) -> Tensor:
-        weights = _attention_weights(layer.self_attn_weights, start, layout)
-        x = start + self._feed_forward(layer.feed_forward1, start)
-        x = x + _nonlinear_attention(layer.nonlin_attention, x, weights[:, 0])
-        heads = layer.self_attn_weights.num_heads
-        x = x + _attention(layer.self_attn1, x, weights, heads, layout)
-        x = x + _convolution(layer.conv_module1, x, layout.keep)
-        x = x + self._feed_forward(layer.feed_forward2, x)
-        x = _mix(start, x, layer.bypass_mid.bypass_scale)
-        x = x + _attention(layer.self_attn2, x, weights, heads, layout)
-        x = x + _convolution(layer.conv_module2, x, layout.keep)
-        x = x + self._feed_forward(layer.feed_forward3, x)
-        scale = layer.bypass.bypass_scale
-        if self.training and self.dropout:  # skip the whole layer for some utterances
-            scale = scale * (torch.rand(len(x), 1, 1, device=x.device) > self.dropout / 2)
-        return _mix(start, _bias_norm(layer.norm, x), scale)
-
-    def _feed_forward(self, module: Part, x: Tensor) -> Tensor:
-        hidden = swoosh(functional.linear(x, module.in_proj.weight, module.in_proj.bias - LEFT.shift))
-        weight = self._drop_channels(module.out_proj.weight)
-        return functional.linear(hidden, *LEFT.after(weight, module.out_proj.bias))
-
-    def _drop_channels(self, x: Tensor) -> Tensor:
-        """Dropout that hides the same channels throughout a batch, so that it can be applied to a weight."""
+    def _draw_dropout(self, x: Tensor) -> Dropout:
         if not (self.training and self.dropout):
-            return x
-        return x * functional.dropout(x.new_ones(x.size(-1)), self.dropout)
+            return Dropout()
+        masks = functional.dropout(x.new_ones(x.size(2) + self._channels), self.dropout)
+        kept = torch.rand(self._layers, len(x), 1, 1, device=x.device) > self.dropout / 2
+        return Dropout(masks, iter(kept.unbind()))
+
+
+def _layer(layer: Part, start: Tensor, layout: Layout, dropout: Dropout) -> Tensor:
+    weights = _attention_weights(layer.self_attn_weights, start, layout)
+    x = start + _feed_forward(layer.feed_forward1, start, dropout)
+    x = x + _nonlinear_attention(layer.nonlin_attention, x, weights[:, 0])
+    heads = layer.self_attn_weights.num_heads
+    x = x + _attention(layer.self_attn1, x, weights, heads, layout)
+    x = x + _convolution(layer.conv_module1, x, layout.keep)
+    x = x + _feed_forward(layer.feed_forward2, x, dropout)
+    x = _mix(start, x, layer.bypass_mid.bypass_scale)
+    x = x + _attention(layer.self_attn2, x, weights, heads, layout)
+    x = x + _convolution(layer.conv_module2, x, layout.keep)
+    x = x + _feed_forward(layer.feed_forward3, x, dropout)
+    return _mix(start, _bias_norm(layer.norm, x), dropout.layer(layer.bypass.bypass_scale))
+
+
+def _feed_forward(module: Part, x: Tensor, dropout: Dropout) -> Tensor:
+    hidden = LEFT(functional.linear(x, module.in_proj.weight, module.in_proj.bias - LEFT.shift))
+    return functional.linear(
+        hidden, *LEFT.after(dropout.channels(module.out_proj.weight), module.out_proj.bias)
+    )
 
 
 def normalise(features: Tensor, frames: Tensor) -> Tensor:
@@ -121,17 +162,18 @@ def normalise(features: Tensor, frames: Tensor) -> Tensor:
 
 
 def _front_end(front: Part, features: Tensor) -> Tensor:
-    x = features[:, :, :, None].permute(0, 3, 1, 2)  # (N, 1, T, 80), stored with channels last
+    # (N, 1, T, 80), stored with channels last
+    x = features.to(front.out.weight.dtype)[:, :, :, None].permute(0, 3, 1, 2)
     convs: list[Part] = [module for module in front.conv if isinstance(module, nn.Conv2d)]
     for index, conv in enumerate(convs):
         weight, bias = RIGHT.after(conv.weight, conv.bias) if index else (conv.weight, conv.bias)
         weight = weight if torch.jit.is_tracing() else weight.to(memory_format=torch.channels_last)
-        x = swoosh(functional.conv2d(x, weight, bias - RIGHT.shift, conv.stride, conv.padding))
-    x = x.permute(0, 2, 3, 1) * swoosh_scale() - RIGHT.constant  # (N, T, 19, C)
+        x = RIGHT(functional.conv2d(x, weight, bias - RIGHT.shift, conv.stride, conv.padding))
+    x = RIGHT.finished(x.permute(0, 2, 3, 1))  # (N, T, 19, C)
     block = front.convnext
     widen, narrow = block.pointwise_conv1, block.pointwise_conv2
     y = depthwise(x, block.depthwise_conv.weight, block.depthwise_conv.bias)
-    y = swoosh(functional.linear(y, widen.weight.flatten(1), widen.bias - LEFT.shift))
+    y = LEFT(functional.linear(y, widen.weight.flatten(1), widen.bias - LEFT.shift))
     x = x + functional.linear(y, *LEFT.after(narrow.weight.flatten(1), narrow.bias))
     # icefall flattens channels before frequencies; reordering the weight is cheaper than reordering x.
     weight = front.out.weight.view(front.out.out_features, front.layer3_channels, -1).transpose(1, 2)
@@ -169,16 +211,18 @@ def _convolution(module: Part, x: Tensor, keep: Tensor) -> Tensor:
     conv, out = module.depthwise_conv, module.out_proj
     x = functional.glu(module.in_proj(x), 2)
     x = depthwise((x * keep).unsqueeze(1), conv.weight.unsqueeze(2), conv.bias - RIGHT.shift)
-    return functional.linear(swoosh(x.squeeze(1)), *RIGHT.after(out.weight, out.bias))
+    return functional.linear(RIGHT(x.squeeze(1)), *RIGHT.after(out.weight, out.bias))
 
 
 def _bias_norm(module: Part, x: Tensor) -> Tensor:
-    centred = x - module.bias.to(x.dtype)
-    return x * (module.log_scale.exp() / (centred * centred).mean(2, keepdim=True).sqrt()).to(x.dtype)
+    length = torch.linalg.vector_norm(x - module.bias.to(x.dtype), dim=2, keepdim=True)
+    return x * (module.log_scale.exp() * module.num_channels**0.5 / length).to(x.dtype)
 
 
 def _mix(before: Tensor, after: Tensor, scale: Tensor) -> Tensor:
-    return torch.addcmul(before, after - before, scale.to(before.dtype))
+    if torch.jit.is_tracing():
+        return before + (after - before) * scale
+    return _Mix.apply(before, after, scale.to(before.dtype))
 
 
 def _downsample(module: Part, x: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from tieng.train.zipformer.encoder import normalise
 
 BYPASS_RANGE = (0.2, 1.0)
 LOG_SCALE_RANGE = (-1.5, 1.5)
+UNUSED = re.compile(r"layers\.\d+\.bypass_scale")  # icefall keeps this parameter, but nothing reads it
 
 
 def build_model(architecture: Architecture, units: int) -> AsrModel:
@@ -50,7 +51,7 @@ def build_model(architecture: Architecture, units: int) -> AsrModel:
         model.decoder.conv = GroupedConv(dim, dim, architecture.context, groups=groups, bias=False)
     model.normalise = architecture.normalise
     for name, parameter in model.named_parameters():
-        if re.search(r"layers\.\d+\.bypass_scale", name):  # icefall keeps it, but nothing reads it
+        if UNUSED.search(name):
             parameter.requires_grad_(False)
     return model
 
@@ -97,3 +98,12 @@ def bounded_parameters(model: AsrModel) -> list[tuple[list[torch.Tensor], tuple[
         ([parameter.data for name, parameter in model.named_parameters() if name.endswith(suffix)], bounds)
         for suffix, bounds in (("bypass_scale", BYPASS_RANGE), ("log_scale", LOG_SCALE_RANGE))
     ]
+
+
+def freeze_upper_layers(model: AsrModel) -> None:
+    """Leave the front end and the lower half of the stacks to learn. They hear the channel and the voice."""
+    model.requires_grad_(False)
+    stacks = model.encoder.encoders
+    for part in (model.encoder_embed, *stacks[: (len(stacks) + 1) // 2]):
+        for name, parameter in part.named_parameters():
+            parameter.requires_grad_(not UNUSED.search(name))

@@ -11,13 +11,20 @@ from torch import Tensor
 from torch.nn import functional
 
 SWOOSH_SLOPE = 0.08
+SCALE = 1 - SWOOSH_SLOPE  # the slope far to the right
 # log(1 + exp(-a)) is HEIGHT * sigmoid(-a - DELAY) to within 0.0011, for every a >= 0.
 HEIGHT, DELAY = 2.338689, 0.866758
+# log(1 + e) / e for e from 0 to 1, highest power first.
+_NODES = (1 - np.cos(np.linspace(0.01, np.pi, 200))) / 2
+LOG_SERIES = tuple(np.polyfit(_NODES, np.log1p(_NODES) / _NODES, 7).astype(np.float32))
 
 
 @dataclass(frozen=True)
 class Swoosh:
-    """An activation of the form swoosh(x - shift) - constant; both numbers move into nearby biases."""
+    """softplus(x - shift) - 0.08 x - offset. The caller takes `shift` off the bias of the layer before.
+
+    For ONNX, a scale and a constant are left to the next layer's weights, which spares the graph two passes.
+    """
 
     shift: float
     offset: float
@@ -26,69 +33,115 @@ class Swoosh:
     def constant(self) -> float:
         return SWOOSH_SLOPE * self.shift + self.offset
 
+    def __call__(self, shifted: Tensor) -> Tensor:
+        if torch.jit.is_tracing():
+            # ONNX Runtime's Softplus and Log are several times slower than all of this.
+            bend = (torch.tensor(-DELAY) - shifted.abs()).sigmoid()
+            return functional.leaky_relu(shifted, -SWOOSH_SLOPE / SCALE) + HEIGHT / SCALE * bend
+        return (_CpuSwoosh if shifted.is_cpu else _Swoosh).apply(shifted, self.constant)
+
     def after(self, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        """The weight and bias of the next layer, adjusted to take the plain `swoosh`."""
-        scale = swoosh_scale()
-        return weight if scale == 1 else weight * scale, bias - self.constant * weight.flatten(1).sum(1)
+        """The weight and bias of the next layer."""
+        if not torch.jit.is_tracing():
+            return weight, bias
+        return weight * SCALE, bias - self.constant * weight.flatten(1).sum(1)
+
+    def finished(self, output: Tensor) -> Tensor:
+        """The output, where no layer follows."""
+        return output * SCALE - self.constant if torch.jit.is_tracing() else output
 
 
 LEFT, RIGHT = Swoosh(4.0, 0.035), Swoosh(1.0, 0.313261687)
 
 
-def swoosh_scale() -> float:
-    """What `swoosh` leaves for the next layer's weights to multiply by, to spare the ONNX graph a pass."""
-    return 1 - SWOOSH_SLOPE if torch.jit.is_tracing() else 1
-
-
-def swoosh(x: Tensor) -> Tensor:
-    """(softplus(x) - 0.08 x) / swoosh_scale()"""
-    if torch.jit.is_tracing():
-        # ONNX Runtime's Softplus and Log are several times slower than all of this.
-        bend = (torch.tensor(-DELAY) - x.abs()).sigmoid()
-        return functional.leaky_relu(x, -SWOOSH_SLOPE / swoosh_scale()) + HEIGHT / swoosh_scale() * bend
-    return (_TabledSwoosh if x.is_cpu and x.dtype == torch.bfloat16 else _Swoosh).apply(x)
-
-
 class _Swoosh(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, constant: float) -> Tensor:
         ctx.save_for_backward(x)
-        with torch.autocast(x.device.type, enabled=False):
-            return functional.softplus(x).sub_(x, alpha=SWOOSH_SLOPE)
+        return functional.softplus(x).sub_(x, alpha=SWOOSH_SLOPE).sub_(constant)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return ctx.saved_tensors[0].sigmoid().sub_(SWOOSH_SLOPE).mul_(gradient)
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return torch.ops.aten.softplus_backward(gradient, *ctx.saved_tensors, 1, 20).sub_(
+            gradient, alpha=SWOOSH_SLOPE
+        ), None
 
 
-class _TabledSwoosh(torch.autograd.Function):
-    """bf16 has only 65,536 numbers, so the function and its slope are looked up, in one pass each."""
+class _CpuSwoosh(torch.autograd.Function):
+    """One pass each way. bf16 has only 65,536 numbers, so there the function and its slope are looked up."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, constant: float) -> Tensor:
         ctx.save_for_backward(x)
         result = torch.empty_like(x)
-        _look_up(_swoosh_tables()[0], _bits(x), _bits(result))
+        if x.dtype == torch.bfloat16:
+            _look_up(_value_table(constant), _flat(x), _flat(result))
+        else:
+            _compute(_flat(x), np.float32(constant), _flat(result))
         return result
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         result = torch.empty_like(x := ctx.saved_tensors[0])
         if gradient.stride() != result.stride():
-            gradient = result.copy_(gradient)
-        _look_up_and_multiply(_swoosh_tables()[1], _bits(x), _bits(gradient), _bits(result))
-        return result
+            gradient = torch.empty_like(x).copy_(gradient)
+        if x.dtype == torch.bfloat16:
+            _look_up_and_multiply(_slope_table(), _flat(x), _flat(gradient), _flat(result))
+        else:
+            _compute_gradient(_flat(x), _flat(gradient), _flat(result))
+        return result, None
+
+
+def _every_bf16() -> Tensor:
+    return torch.arange(1 << 16).short().view(torch.bfloat16).float()
 
 
 @cache
-def _swoosh_tables() -> tuple[np.ndarray, np.ndarray]:
-    every = torch.arange(1 << 16).short().view(torch.bfloat16).float()
-    return _bits(_Swoosh.apply(every).bfloat16()), (every.sigmoid() - SWOOSH_SLOPE).numpy()
+def _value_table(constant: float) -> np.ndarray:
+    return _flat(_Swoosh.apply(_every_bf16(), constant).bfloat16())
 
 
-def _bits(x: Tensor) -> np.ndarray:
-    """A bf16 tensor's memory, in the order in which it is stored."""
-    return x.detach().view(torch.uint16).numpy().ravel("K")
+@cache
+def _slope_table() -> np.ndarray:
+    return (_every_bf16().sigmoid() - SWOOSH_SLOPE).numpy()
+
+
+def _flat(x: Tensor) -> np.ndarray:
+    """A tensor's memory, in the order in which it is stored. NumPy has no bf16, so that comes as its bits."""
+    return (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).detach().numpy().ravel("K")
+
+
+_VECTORISED: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}
+
+
+@numba.njit(inline="always", **_VECTORISED)
+def _decay(x: np.float32) -> np.float32:
+    """exp(-|x|) in arithmetic alone, which the compiler can vectorise: a short series, squared five times."""
+    small = (abs(x) if abs(x) < np.float32(20) else np.float32(20)) * np.float32(-1 / 32)
+    value = np.float32(1)
+    for term in (7, 6, 5, 4, 3, 2, 1):
+        value = np.float32(1) + value * (small * np.float32(1 / term))
+    for _ in range(5):
+        value *= value
+    return value
+
+
+@numba.njit(parallel=True, **_VECTORISED)
+def _compute(x: np.ndarray, constant: np.float32, result: np.ndarray) -> None:
+    for index in numba.prange(len(x)):
+        decay, series = _decay(x[index]), np.float32(0)
+        for coefficient in LOG_SERIES:
+            series = series * decay + coefficient
+        slope = np.float32(SCALE) if x[index] > 0 else np.float32(-SWOOSH_SLOPE)
+        result[index] = slope * x[index] + series * decay - constant
+
+
+@numba.njit(parallel=True, **_VECTORISED)
+def _compute_gradient(x: np.ndarray, gradient: np.ndarray, result: np.ndarray) -> None:
+    for index in numba.prange(len(x)):
+        decay = _decay(x[index])
+        sigmoid = (np.float32(1) if x[index] > 0 else decay) / (np.float32(1) + decay)
+        result[index] = gradient[index] * (sigmoid - np.float32(SWOOSH_SLOPE))
 
 
 @numba.njit(cache=True, parallel=True)
