@@ -2,12 +2,12 @@
 # Vietnamese speech recognition and emotion, from audio to a scored submission.
 #
 #   ./run.sh                                    the demo; needs no data
+#   ./run.sh --init gipformer --test DIR        evaluates a model
 #   ./run.sh --recipe vlsp2025 --train DIR --test DIR
 #   ./run.sh --exp exp/vlsp2025 --stage decode --test private/
 #   ./run.sh --help
 #
-# Each stage is the `run` function of tieng/stages/NAME.py. It records its settings and inputs, and is
-# skipped while they stay the same.
+# Each stage is declared in tieng/stages/NAME.py. It is skipped while its settings and inputs stay the same.
 set -euo pipefail
 
 stages=(
@@ -16,8 +16,8 @@ stages=(
   features #  2  features/    filter banks
   lm       #  3  lm/          the KenLM syllable n-gram
   train    #  4  train/       the Zipformer transducer: checkpoints, TensorBoard logs
-  export   #  5  export/      the averaged weights and their ONNX files
-  tune     #  6  tune/        LM weight, word bonus and confidences, chosen on dev
+  export   #  5  export/      the weights that are best on dev, as ONNX files
+  tune     #  6  tune/        the LMs' shares, search weights and confidences, chosen on dev
   emotion  #  7  emotion/     the LightGBM classifier; model/ is then complete
   decode   #  8  decode/      each test set's transcripts
   score    #  9  results.json and report.html

@@ -2,12 +2,13 @@
 # Makes .venv, installs the locked dependencies and this checkout in it, and builds KenLM's lmplz.
 # It needs no root, may be interrupted or run twice at once, and returns at once when nothing changed.
 #
-# Usage: [PYTHON=/path/to/python] local/setup.sh [base|train|dask|encoders|dev]
+# Usage: [PYTHON=/path/to/python] local/setup.sh [base|train|cuda|dask|encoders|dev]
 #   base      transcription and scoring, without PyTorch
 #   train     all that run.sh needs (the default)
+#   cuda      adds decoding on a GPU
 #   dask      adds clusters
 #   encoders  adds pretrained encoders for emotion
-#   dev       all of these, with the test tools and the benchmarks' peers
+#   dev       all of these but cuda, with the test tools and the benchmarks' peers
 set -euo pipefail
 
 part=${1:-train}
@@ -142,7 +143,7 @@ make_venv() {
 
 # Without a GPU, PyTorch's CPU build saves several gigabytes. It comes from an index of its own.
 takes_cpu_build() {
-  [[ $part != base && $part != dask ]] && ! has_gpu &&
+  [[ $part != base && $part != dask && $part != cuda ]] && ! has_gpu &&
     UV_HTTP_TIMEOUT=10 UV_HTTP_RETRIES=0 .venv/bin/uv pip compile --quiet --no-deps --python .venv \
       --constraints "$lock_file" --torch-backend cpu - <<<$'torch\ntorchaudio' >/dev/null 2>&1
 }
@@ -164,6 +165,10 @@ install_packages() {
   say "installing the dependencies for '$part'"
   .venv/bin/uv pip install "${options[@]}" ||
     die "the dependencies did not install; the cause is above. Run the same command to try again"
+  # ONNX Runtime's two builds have the same files, and the one that is written last counts.
+  if .venv/bin/uv pip show --quiet --python .venv onnxruntime-gpu >/dev/null 2>&1; then
+    .venv/bin/uv pip install --quiet --python .venv --constraints "$lock_file" --no-deps --reinstall onnxruntime-gpu
+  fi
 }
 
 set_up_checkout() {
@@ -189,9 +194,9 @@ set_up_checkout() {
 }
 
 case $#:$part in
-  1:base | [01]:train | 1:dask | 1:encoders | 1:dev) ;;
+  1:base | [01]:train | 1:cuda | 1:dask | 1:encoders | 1:dev) ;;
   1:-h | 1:--help) sed -n '2,/^set /s/^# \{0,1\}//p' "$0"; exit ;;
-  *) die "unknown part '$*'; give one of base, train, dask, encoders, dev" ;;
+  *) die "unknown part '$*'; give one of base, train, cuda, dask, encoders, dev" ;;
 esac
 
 # Standard output is for the results of the script that called this one.

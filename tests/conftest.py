@@ -27,6 +27,13 @@ emotion: {copies: 0, folds: 2}
 """
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def speech(tmp_path_factory):
     """Synthetic train, dev and test folders, and recipe.yaml, under an awkward name."""

@@ -8,8 +8,9 @@ from typing import Any
 
 from tieng import __version__
 from tieng.console import MODEL_HELP, Parser, check_readable, count, input_file, run_command
+from tieng.model.options import NEW_LM_SHARE
 
-INPUTS = ("model", "lm", "rescore_lm", "data", "vectors", "text", "file")
+INPUTS = ("model", "lm", "rescore_lm", "data", "dev", "vectors", "text", "file")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -46,7 +47,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--model", help=f"{MODEL_HELP} (default: gipformer, downloaded once)")
     add("--format", choices=("txt", "tsv", "ctm", "json", "srt"), default="txt")
     add("--output", metavar="FILE", type=Path, help="the same command goes on where it was stopped")
-    add("--lm", metavar="FILE", type=Path, help="a KenLM model for the search, instead of the model's own")
+    add("--lm", metavar="FILE", type=Path, help="a KenLM model of your domain, mixed with the model's own")
+    add(
+        "--lm-share",
+        metavar="X",
+        type=float,
+        default=NEW_LM_SHARE,
+        help="of --lm in that mixture; 1 is it alone",
+    )
     add("--rescore-lm", metavar="FILE", type=Path, help="a larger KenLM model for the finished hypotheses")
     add("--hotwords", metavar="FILE", type=input_file, help="names and phrases to favour, one a line")
     add("--channels", choices=("mix", "split"), default="mix", help="split reads each channel on its own")
@@ -73,6 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("emotion-train", "add an emotion classifier to a model")
     add("--model", required=True, help=MODEL_HELP)
     add("--data", metavar="PATH", action="append", required=True, help="speech with emotion labels")
+    add("--dev", metavar="PATH", action="append", default=[], help="labelled clips like those it will meet")
     add("--output", metavar="DIR", type=Path, required=True, help="the model with its classifier")
     add(
         "--map",

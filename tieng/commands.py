@@ -14,7 +14,9 @@ from tieng.errors import TiengError
 
 log = logging.getLogger(__name__)
 
-RECOGNIZER_OPTIONS = "lm rescore_lm hotwords method beam lm_weight hotword_boost precision device threads"
+RECOGNIZER_OPTIONS = (
+    "lm lm_share rescore_lm hotwords method beam lm_weight hotword_boost precision device threads"
+)
 
 
 def run(given: Namespace) -> None:
@@ -46,6 +48,10 @@ def transcribe(given: Namespace) -> None:
         raise TiengError(ONE_RECORDING)
     if given.format == "ctm":  # NIST wants it sorted
         recordings.sort(key=lambda recording: ctm_id(recording.name))
+    if options["emotion"]:
+        from tieng.emotion.startup import import_bare_lightgbm
+
+        import_bare_lightgbm()
     recognizer, failures = Recognizer.load(given.model or DEFAULT_MODEL, **options), 0
     if given.format == "tsv" and not recognizer.classifier:
         raise TiengError(NO_CLASSIFIER)
@@ -95,11 +101,11 @@ def score(given: Namespace) -> None:
 
 def emotion_train(given: Namespace) -> None:
     from tieng.emotion.options import EmotionOptions
-    from tieng.stages.emotion import add_classifier
+    from tieng.stages.classifier import add_classifier
 
     names = {name.strip(): value.strip() for name, _, value in (item.partition("=") for item in given.map)}
     options = EmotionOptions(encoder=given.encoder, vectors=given.vectors)
-    add_classifier(given.model, given.data, given.output, names, options)
+    add_classifier(given.model, given.data, given.dev, given.output, names, options)
 
 
 def lm_train(given: Namespace) -> None:

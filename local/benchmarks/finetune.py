@@ -1,8 +1,9 @@
-"""Fine-tuning $MODEL (default: the starter) with default settings on 5, 30 and 120 minutes of a new domain.
+"""Fine-tuning with default settings on 5, 30 and 120 minutes of a new domain, and what it costs on vi/test.
 
-`call` is a loudspeaker call: a recorded room, recorded noise and a telephone line. `voices` is speech played
-30% faster and higher, like a child's. Adaptation speech is vi/train in the domain, and dev is vi/dev in it.
-The result is scored on vi/test in the domain and as it is. $DOMAINS and $MINUTES choose a part.
+`call` adapts $MODEL (default: the starter) to a loudspeaker call: a recorded room, recorded noise and a
+telephone line, applied to vi/train, vi/dev and vi/test. The starter has heard vi/train, so only the channel
+is new. `readers` first trains a small start on the FPT part of vi/train, or takes $START, and adapts it to
+the news readers, whom it has not heard. $DOMAINS and $MINUTES choose a part.
 """
 
 import io
@@ -10,7 +11,8 @@ import json
 import os
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,46 +20,80 @@ import pyarrow.parquet
 import soundfile
 
 from tieng.audio.channel import add_noise, reverberate, telephone
-from tieng.audio.load import SAMPLE_RATE, find_audio, load_audio, resample
+from tieng.audio.load import find_audio, load_audio
 from tieng.recognize.recognizer import Recognizer
+from tieng.text.normalize import normalize
 
 from .harness import Row, corpus, row
 from .material import Clip, model_under_test, read_clips, run_recipe, syer_of, write_wavs
 
 MINUTES = "5 30 120"
-SNR_DB, SPEED = (10, 20), 1.3
+SNR_DB = (10, 20)
+HELD_OUT = 250  # news clips. Those without digits are the test set.
 WRONG_EVERY = 6
 
 
+@dataclass(frozen=True)
+class Domain:
+    start: Path
+    train: Callable[[float], list[Clip]]  # so many minutes
+    dev: list[Clip]
+    test: list[Clip]
+
+
 def rows(work: Path) -> list[Row]:
-    domains = {"call": on_a_call, "voices": in_small_voices}
+    domains = {"call": _call, "readers": _readers}
     names = os.environ.get("DOMAINS", " ".join(domains)).split()
-    return [result for name in names for result in _adapt(name, domains[name], work / name)]
+    return [result for name in names for result in _adapt(name, domains[name](work), work / name)]
 
 
-def _adapt(name: str, domain: Callable[[Iterable[Clip], int], Iterator[Clip]], work: Path) -> Iterator[Row]:
-    tests = {"domain": list(domain(read_clips("vi/test"), 1)), "original": read_clips("vi/test")}
-    write_wavs(domain(read_clips("vi/dev"), 2), work / "dev")
-    start = _rates(model_under_test(), tests)
+def _call(_work: Path) -> Domain:
+    test, dev = (list(on_a_call(read_clips(name), seed)) for seed, name in ((1, "vi/test"), (2, "vi/dev")))
+    return Domain(
+        model_under_test(), lambda minutes: list(on_a_call(_first(_clips(), minutes), 3)), dev, test
+    )
+
+
+def _readers(work: Path) -> Domain:
+    def news() -> Iterator[Clip]:
+        return (clip for clip in _clips() if clip.source == "news")
+
+    held_out = [clip for clip in islice(news(), HELD_OUT) if not any(map(str.isdigit, clip.text))]
+    test = [replace(clip, text=normalize(clip.text)) for clip in held_out]
+    dev = [clip for clip in read_clips("vi/dev") if clip.source == "news"]
+    start = Path(os.environ.get("START") or train_start(work))
+    return Domain(start, lambda minutes: list(_first(islice(news(), HELD_OUT, None), minutes)), dev, test)
+
+
+def train_start(work: Path) -> Path:
+    write_wavs((clip for clip in _clips() if clip.source != "news"), work / "fpt")
+    write_wavs((clip for clip in read_clips("vi/dev") if clip.source != "news"), work / "fpt-dev")
+    data = ("--train", work / "fpt", "--dev", work / "fpt-dev", "--lm-text", corpus("text"))
+    run_recipe(work / "start", *data, "--set", "model=mini", "--set", "train={epochs: 12, batch_seconds: 50}")
+    return work / "start/model"
+
+
+def _adapt(name: str, domain: Domain, work: Path) -> Iterator[Row]:
+    tests = {"domain": domain.test, "original": read_clips("vi/test")}
+    write_wavs(domain.dev, work / "dev")
+    start = _rates(domain.start, tests)
     for minutes in map(int, os.environ.get("MINUTES", MINUTES).split()):
-        clips = list(domain(training_clips(minutes), 3))
+        clips = domain.train(minutes)
         for labels, speech in {"right": clips, "a sixth wrong": with_wrong_transcripts(clips)}.items():
             folder = work / f"{minutes} {labels}"
             write_wavs(speech, folder / "train")
-            data = ("--train", folder / "train", "--dev", work / "dev")
-            run_recipe(folder / "exp", "--init", model_under_test(), *data)
+            run_recipe(
+                folder / "exp", "--init", domain.start, "--train", folder / "train", "--dev", work / "dev"
+            )
             tuned = _rates(folder / "exp/model", tests)
             changes = {
                 "relative_fall": 100 * (1 - tuned["domain"] / start["domain"]),
+                "original_before": start["original"],
                 "original_rise": tuned["original"] - start["original"],
             }
             case = f"{name}, {minutes} min, transcripts {labels}"
             print(json.dumps(result := row(case, tuned["domain"], start["domain"], "% SyER", **changes)))
             yield result
-
-
-def in_small_voices(clips: Iterable[Clip], _seed: int) -> Iterator[Clip]:
-    return (replace(clip, samples=resample(clip.samples, round(SPEED * SAMPLE_RATE))) for clip in clips)
 
 
 def on_a_call(clips: Iterable[Clip], seed: int) -> Iterator[Clip]:
@@ -69,17 +105,19 @@ def on_a_call(clips: Iterable[Clip], seed: int) -> Iterator[Clip]:
         yield replace(clip, samples=telephone(noisy))
 
 
-def training_clips(minutes: float) -> Iterator[Clip]:
-    """A random part of vi/train. A smaller part lies within a larger one."""
+def _clips() -> Iterator[Clip]:
+    """vi/train, in a fixed random order."""
     table = pyarrow.parquet.read_table(corpus("vi/train")).to_pylist()
     random.Random(0).shuffle(table)
-    seconds = 0.0
     for item in table:
-        yield (
-            clip := Clip(
-                soundfile.read(io.BytesIO(item["audio"]["bytes"]), dtype="f4")[0], item["transcription"]
-            )
-        )
+        samples, _ = soundfile.read(io.BytesIO(item["audio"]["bytes"]), dtype="float32")
+        yield Clip(samples, item["transcription"], item["source"])
+
+
+def _first(clips: Iterable[Clip], minutes: float) -> Iterator[Clip]:
+    seconds = 0.0
+    for clip in clips:
+        yield clip
         if (seconds := seconds + clip.seconds) >= 60 * minutes:
             return
 

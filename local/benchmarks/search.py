@@ -9,8 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from tieng.audio.fbank import SHIFT_SAMPLES
-from tieng.audio.pauses import voiced_frames
 from tieng.decode.tuning import Example, tune_weights
 from tieng.formats.writers import write_ctm
 from tieng.model.folder import ENCODER_FLOAT
@@ -30,6 +28,7 @@ from .material import (
     syer_of,
     transcribe,
 )
+from .recordings import trimmed
 
 GAP_SECONDS = 0.6
 HOTWORDS = 100
@@ -49,7 +48,6 @@ def rows(work: Path) -> list[Row]:
         rates[f"fusion, {source}"] = syer([clip for clip, _ in pairs], [text for _, text in pairs])
     if (model / ENCODER_FLOAT).exists():
         rates["fusion, float"] = syer_of(Recognizer.load(model, precision="float"), clips)
-    rates["fusion, all clips as one recording"] = syer_of(recognizer, [join_clips(clips, GAP_SECONDS)])
     results = [row(case, rate, None, "% SyER") for case, rate in rates.items()]
     results += [*_hotwords(model, clips, found), *_times(recognizer, clips)]
     if shutil.which("sctk"):
@@ -88,12 +86,9 @@ def _hotwords(model: Path, clips: Sequence[Clip], plain: Sequence[Transcript]) -
 
 def _times(recognizer: Recognizer, clips: Sequence[Clip]) -> Iterator[Row]:
     """Clips are trimmed to their sound and joined with known gaps, so each one's edges are known."""
-    trimmed = []
-    for clip in clips:
-        first, last = np.flatnonzero(voiced_frames(clip.samples))[[0, -1]] * SHIFT_SAMPLES
-        trimmed.append(replace(clip, samples=clip.samples[first : last + SHIFT_SAMPLES]))
-    words, start, misses = recognizer.transcribe(join_clips(trimmed, GAP_SECONDS).samples).words, 0.0, []
-    for clip in trimmed:
+    tight = list(map(trimmed, clips))
+    words, start, misses = recognizer.transcribe(join_clips(tight, GAP_SECONDS).samples).words, 0.0, []
+    for clip in tight:
         end = start + clip.seconds
         inside = [word for word in words if start - GAP_SECONDS / 2 < word.start < end + GAP_SECONDS / 2]
         misses += [(abs(inside[0].start - start), abs(inside[-1].end - end))] if inside else []

@@ -86,7 +86,7 @@ def test_emotions_are_mapped_left_out_or_refused(record, write, prepare):
     assert summary.left_out == {"other emotion": 2}
 
 
-def test_the_audio_digest_follows_content_and_emotions_only(record, write, prepare, tmp_path):
+def test_the_audio_digest_follows_content_only(record, write, prepare, tmp_path):
     def digest(corpus):
         prepare(corpus)
         return audio_digest(tmp_path / "data")
@@ -99,7 +99,7 @@ def test_the_audio_digest_follows_content_and_emotions_only(record, write, prepa
     write("copy/labels.tsv", "a.wav\tneutral\tvâng")
     content = audio.read_bytes()
     audio.write_bytes(content[:9000] + bytes(2) + content[9002:])
-    assert len({first, digest("c"), digest("copy")}) == 3
+    assert digest("c") != first == digest("copy")
 
 
 def test_an_emotion_set_needs_neither_lhotse_nor_pytorch(record, write, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from tieng.corpus.manifest import read_utterances
 from tieng.corpus.overlap import Overlap, find_overlap
 from tieng.corpus.samples import load_utterance
-from tieng.corpus.split import split_dev
+from tieng.corpus.split import split_part
 from tieng.errors import TiengError
 
 SENTENCES = [" ".join(words) for words in product(["anh", "em", "chị", "bà"], repeat=3)]
@@ -20,7 +20,8 @@ def split(record, prepare, tmp_path):
         audio = [record("a.wav", 0.2).read_bytes()] * len(texts)
         pq.write_table(pa.table({"audio": audio, "text": texts, "speaker": speakers}), tmp_path / "c.parquet")
         prepare("c.parquet")
-        split_dev(tmp_path / "data", tmp_path / "train", tmp_path / "dev")
+        for part in ("train", "dev"):
+            split_part(tmp_path / "data", tmp_path / part, part)
         shutil.rmtree(tmp_path / "data")
         train, dev = (list(read_utterances(tmp_path / name)) for name in ("train", "dev"))
         assert not {item.text for item in train} & {item.text for item in dev}

@@ -1,9 +1,11 @@
 """The starter model on synthetic speech, which it hears imperfectly but repeatably."""
 
+import io
 import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +16,10 @@ from scipy.signal import resample_poly
 
 from tieng import Recognizer, TiengError
 from tieng.audio.load import load_audio
-from tieng.model.folder import WEIGHTS, read_description, read_units
+from tieng.decode.runtime import Networks
+from tieng.formats.writers import WRITERS
+from tieng.lm.build import build_lm
+from tieng.model.folder import WEIGHTS, find_networks, read_description, read_units
 from tieng.model.hub import STARTER
 from tieng.score.align import count_errors
 from tieng.stages.settings import architecture_of
@@ -52,7 +57,7 @@ def test_sherpa_onnx_gives_the_same_greedy_text(clips, tmp_path):
     export_model(model, folder, ctc_share=0.5)
     files = {part: str(folder / f"{part}.onnx") for part in ("encoder", "decoder", "joiner")}
     peer = sherpa_onnx.OfflineRecognizer.from_transducer(tokens=str(folder / "tokens.txt"), **files)
-    ours, pairs = Recognizer.load(folder, method="greedy", precision="float"), []
+    ours, pairs = replace(Recognizer.load(folder, method="greedy", precision="float"), verbatim=True), []
     for clip in clips:
         stream = peer.create_stream()
         stream.accept_waveform(16000, load_audio(clip))
@@ -110,6 +115,7 @@ def test_other_publishers_layouts(network, table, clips, tmp_path):
     (tmp_path / table).write_text("".join(f"{token.upper()} {index}\n" for index, token in enumerate(tokens)))
     options = {
         "lm": STARTER / "lm.bin",
+        "lm_share": 1,
         "lm_weight": 0.3,
         "word_bonus": 1,
         "hotwords": ["xin chào"],
@@ -121,6 +127,72 @@ def test_other_publishers_layouts(network, table, clips, tmp_path):
         == [(word.start, word.end) for word in ours.words]
         != []
     )
+
+
+def test_pieces_encoded_together_as_on_a_gpu_keep_their_order(starter, clips, monkeypatch):
+    alone = [result.text.split() for result in starter.transcribe_many(clips)]
+    sizes, encode = [], starter.networks.encode
+    monkeypatch.setattr(starter.networks, "takes_batches", True)
+    monkeypatch.setattr(
+        starter.networks, "encode", lambda rows, *more: sizes.append(len(rows)) or encode(rows, *more)
+    )
+    together = [result.text.split() for result in starter.transcribe_many(clips)]
+    assert max(sizes) > 1 and count_errors(alone, together).rate < 0.4
+
+
+def test_a_silent_fall_back_from_cuda_is_an_error(monkeypatch):
+    monkeypatch.setattr("tieng.decode.runtime.require_cuda", lambda: None)
+    monkeypatch.setattr("onnxruntime.preload_dlls", lambda: None)
+    with pytest.raises(TiengError, match="could not load CUDA"), pytest.warns(UserWarning):
+        Networks(*find_networks(STARTER, "int8"), "cuda")
+
+
+def test_an_added_lm_is_mixed_with_the_models_own(starter, tmp_path):
+    settings = {"order": 2, "prune": [], "transcript_repeats": 1, "max_words": 9, "held_out": {}, "jobs": 1}
+    build_lm(["mua hàng trên xyzzy", "giao hàng"], [], tmp_path, **settings)
+    own, both = starter.decoder.lm, Recognizer.load("starter", lm=tmp_path / "lm.bin").decoder.lm
+    new, general = ["mua", "hàng", "trên", "xyzzy"], ["chính", "phủ", "việt", "nam"]
+    assert sum(both.sentence(new)) > sum(own.sentence(new)) + 3
+    assert both.sentence(general)[:-1] == pytest.approx(np.array(own.sentence(general)[:-1]) + np.log10(0.5))
+
+
+def test_the_host_keeps_its_blas_threads_and_its_environment(clips):
+    code = """
+import os, sys, numpy, threadpoolctl
+def state(): return dict(os.environ), [pool["num_threads"] for pool in threadpoolctl.threadpool_info()][0]
+threadpoolctl.threadpool_limits(2)
+before = state()
+import tieng
+for _ in tieng.Recognizer.load("starter").transcribe_many(sys.argv[1:]):
+    assert state() == before
+"""
+    subprocess.run([sys.executable, "-c", code, *clips[:2]], check=True)
+
+
+def test_a_shift_of_a_few_milliseconds_changes_no_word(starter, clips):
+    samples = [np.pad(load_audio(clip), (4000, 0)) for clip in clips]
+    before, after = ([starter.transcribe(item[cut:]).text.split() for item in samples] for cut in (0, 130))
+    assert count_errors(before, after).rate < 0.04
+
+
+def test_a_spoken_form_is_printed_as_written_and_submitted_in_the_vlsp_spelling(starter, clips):
+    plain = starter.transcribe(clips[0])
+    said = " ".join(word.text for word in plain.words[1:3])
+    result = Recognizer.load("starter", hotwords=[f"Vina-24: xê xê, {said}"], hotword_boost=0).transcribe(
+        clips[0]
+    )
+    [word] = (word for word in result.words if word.text == "Vina-24")
+    assert (word.start, word.end) == (plain.words[1].start, plain.words[2].end) and said not in result.text
+    WRITERS["ctm"]([result], stream := io.StringIO())
+    assert " vina " in stream.getvalue() and " mươi " in stream.getvalue()
+
+
+def test_a_closed_track_model_cuts_long_recordings_without_an_outside_detector(clips, tmp_path, monkeypatch):
+    monkeypatch.setattr("tieng.audio.speech._session", None)
+    folder = shutil.copytree(STARTER, tmp_path / "model")
+    replace(read_description(folder), built_from={"closed_track": True}).save(folder)
+    joined = np.concatenate([np.pad(load_audio(clip), (0, 20001)) for clip in clips])
+    assert len(Recognizer.load(folder).transcribe(joined).segments) == len(clips)
 
 
 def test_a_later_format_is_refused(tmp_path):

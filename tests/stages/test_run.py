@@ -116,6 +116,11 @@ def test_a_moved_corpus_is_no_change_but_other_audio_is(exp, run_sh, watch, spee
     assert "the training audio changed" in run_sh(exp, status=1)
 
 
+def test_better_reading_rules_do_not_cost_the_training(exp, run_sh, monkeypatch):
+    monkeypatch.setattr("tieng.corpus.check.normalize", lambda text: f"{text} ạ")
+    assert "redoing train" not in run_sh(exp, "--stage", "prepare")
+
+
 def test_dev_utterances_that_are_also_trained_on_choose_nothing(exp, experiment, run_sh, plain_table):
     run_sh(exp, "--dev", "dev", "--dev", plain_table, "--stop-stage", "tune")
     for name in ("tune", "export"):

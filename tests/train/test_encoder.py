@@ -81,7 +81,7 @@ def test_the_predictors_convolution_for_gpus_equals_pytorchs(model):
 def test_the_exported_joiner_mixes_in_the_ctc_head(model, features, tmp_path):
     export_model(model, tmp_path, ctc_share=0.25)
     networks = Networks(*(tmp_path / name for name in ("encoder.onnx", "decoder.onnx", "joiner.onnx")))
-    projected, _ = networks.encode(features[0][0].numpy(), False)
+    [(projected, _)] = networks.encode([features[0][0].numpy()], False)
     predicted = torch.randn(len(projected), 40)
     encoded = model.forward_encoder(features[0][:1], features[1][:1])[0][0]
     joined = model.joiner(model.joiner.encoder_proj(encoded), predicted, project_input=False)

@@ -1,15 +1,21 @@
 import copy
 import resource
 import signal
-from dataclasses import replace
 
 import numpy as np
 import psutil
 import pytest
+import safetensors.torch
 import torch
 
 from local.benchmarks.operators import count_operators
+from tieng.audio.fbank import fbank
+from tieng.audio.load import load_audio
 from tieng.errors import TiengError
+from tieng.formats.labels import read_labels
+from tieng.model.folder import WEIGHTS, read_units
+from tieng.model.hub import STARTER
+from tieng.stages.settings import named_architecture
 from tieng.train import checkpoint
 from tieng.train.batches import collate
 from tieng.train.cleaning import find_suspects
@@ -17,7 +23,7 @@ from tieng.train.hardware import Hardware
 from tieng.train.objective import Objective
 from tieng.train.options import TrainOptions
 from tieng.train.step import MAX_BAD_BATCHES, Stepper
-from tieng.train.zipformer.model import freeze_upper_layers
+from tieng.train.zipformer.model import build_model, freeze_upper_layers
 
 CPU = torch.device("cpu")
 
@@ -60,14 +66,17 @@ def test_a_step_reads_nothing_from_the_device(model):
     assert count_operators(model, bf16=True).total() > 100
 
 
-def test_wrong_transcripts_are_suspect_once_the_model_can_tell(stepper):
-    right = [[3, 4, 5], [9, 8, 7]]
-    checked = [batch(tokens=right)] * 5 + [replace(batch(tokens=right[::-1]), ids=["a", "b"])]
-    checked += [replace(batch(tokens=right), ids=[f"c{n}", f"d{n}"]) for n in range(3)]
-    assert not find_suspects(stepper.objective, checked, stepper.hardware)
-    for _ in range(40):
-        stepper(batch(tokens=right), 0.1)
-    assert set(find_suspects(stepper.objective, checked, stepper.hardware)) == {"a", "b"}
+def test_wrong_transcripts_are_suspect_where_the_model_can_tell(speech):
+    units, labels = read_units(STARTER), read_labels(speech / "train/labels.tsv")[:24]
+    features = [fbank(load_audio(speech / "train" / label.name)) for label in labels]
+    tokens = [units.encode(label.text) for label in labels]
+    tokens[5], tokens[17] = tokens[17], tokens[5]
+    batches = [collate(features, tokens, ids=list(map(str, range(24))))]
+    model, hardware = build_model(named_architecture("cpu"), len(units)), Hardware(CPU, bf16=False)
+    assert not find_suspects(Objective(model, TrainOptions(), bf16=False), batches, hardware)
+    model.load_state_dict(safetensors.torch.load_file(STARTER / WEIGHTS))
+    suspects = list(find_suspects(Objective(model, TrainOptions(), bf16=False), batches, hardware))
+    assert {"5", "17"} <= set(suspects) and len(suspects) <= 5
 
 
 def test_replay_holds_the_encoder_near_its_start_and_upper_layers_stay(model, monkeypatch):

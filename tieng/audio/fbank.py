@@ -14,6 +14,7 @@ LOW_HZ, HIGH_HZ = 20.0, 7600.0
 PREEMPHASIS = np.float32(0.97)
 FLOOR = np.finfo(np.float32).eps
 BATCH_FRAMES = 60  # scratch arrays this small stay in the cache, and need no fresh pages from the system
+PRODUCT_FRAMES = 12  # BLAS starts no threads for products this small, so none fight the encoder's
 BATCH_SAMPLES = 30_000
 
 
@@ -31,7 +32,7 @@ _WINDOW = (np.hanning(FRAME_SAMPLES) ** 0.85).astype(np.float32)
 def fbank(samples: np.ndarray) -> np.ndarray:
     """Mono samples at 16 kHz to (frames, 80), one frame every 10 ms."""
     count = (len(samples) + SHIFT_SAMPLES // 2) // SHIFT_SAMPLES
-    energies = np.empty((count, MEL_BINS), np.float32)
+    energies = np.empty((count + -count % BATCH_FRAMES, MEL_BINS), np.float32)
     if not count:
         return energies
     margin = (FRAME_SAMPLES - SHIFT_SAMPLES) // 2
@@ -46,11 +47,12 @@ def fbank(samples: np.ndarray) -> np.ndarray:
     for start in range(0, count, BATCH_FRAMES):
         rows = slice(start, start + BATCH_FRAMES)
         centred = frames[rows] - offsets[rows]
-        batch = padded[: len(centred)]
-        np.multiply(centred, _WINDOW, out=batch[:, :FRAME_SAMPLES])
+        np.multiply(centred, _WINDOW, out=padded[: len(centred), :FRAME_SAMPLES])
         # With a scale to apply NumPy stays in single precision; the default would go through doubles.
-        parts = np.fft.rfft(batch, norm="ortho").astype(np.complex64, copy=False).view(np.float32)
+        parts = np.fft.rfft(padded, norm="ortho").astype(np.complex64, copy=False).view(np.float32)
         parts *= parts
-        np.matmul(parts[:, ::2] + parts[:, 1::2], _FILTERS, out=energies[rows])
+        power = (parts[:, ::2] + parts[:, 1::2]).reshape(-1, PRODUCT_FRAMES, len(_FILTERS))
+        np.matmul(power, _FILTERS, out=energies[rows].reshape(-1, PRODUCT_FRAMES, MEL_BINS))
+    energies = energies[:count]
     energies *= FFT_SIZE
     return np.log(np.maximum(energies, FLOOR, out=energies), out=energies)

@@ -1,21 +1,22 @@
-"""Finding speech and pauses by energy, and cutting long recordings there. No trained model is involved."""
+"""Cutting a long recording into turns, at the pauses that the speech detector finds."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from tieng.audio.fbank import SHIFT_SAMPLES
 from tieng.audio.load import SAMPLE_RATE
+from tieng.audio.speech import FRAME_SAMPLES, Detector, speech_probabilities
 
-# Lengths are in frames of 10 ms.
-MAX_PIECE, MIN_PIECE = 1500, 150
-PAUSE = 30
-MIN_SPEECH = 10
-# Speech rises this far above its own quiet frames; steady noise and silence do not.
-MIN_CONTRAST_DB = 6.0
-# A frame is voiced this far up from the background to the peak, and never more than RANGE_DB below it.
-VOICED_SHARE, RANGE_DB = 0.25, 45.0
+MAX_PIECE_SAMPLES = 15 * SAMPLE_RATE  # a recording of up to this length stays whole
+WINDOW_SAMPLES = 60 * SAMPLE_RATE  # how much is looked at together
+SPEECH = 0.35  # a probability
+# Lengths in the detector's frames of 32 ms.
+MAX_PIECE, MIN_PIECE = MAX_PIECE_SAMPLES // FRAME_SAMPLES, 47
+PAUSE, LONG_PAUSE = 18, 30  # a piece ends at a pause, or if it is still short, at a long one
+CONTEXT = 16  # of the pause, kept on each side of a piece
+MIN_GAP = 30  # what lies between pieces becomes a piece too from this length, in case the detector is wrong
+SMOOTHING = 5
 
 
 @dataclass(frozen=True)
@@ -29,36 +30,21 @@ class Piece:
         return self.start + len(self.samples) / SAMPLE_RATE
 
 
-def loudness(samples: np.ndarray) -> np.ndarray:
-    """Each frame's power in dB. Differencing the samples keeps rumble and any offset out of it."""
-    frames = samples[: len(samples) // SHIFT_SAMPLES * SHIFT_SAMPLES].reshape(-1, SHIFT_SAMPLES)
-    changes = frames[:, 4:] - frames[:, :-4]
-    return 10 * np.log10(np.einsum("ij,ij->i", changes, changes) / SHIFT_SAMPLES + 1e-14)
-
-
-def voiced_frames(samples: np.ndarray) -> np.ndarray:
-    """Which frames hold more than the background. None do in silence or steady noise."""
-    level = loudness(samples)
-    if len(level) < MIN_SPEECH:
-        return np.zeros(len(level), bool)
-    ranked = np.sort(level)
-    background, peak = ranked[len(level) // 20], ranked[-MIN_SPEECH // 2]
-    if peak - background < MIN_CONTRAST_DB:
-        return np.zeros(len(level), bool)
-    background = max(background, peak - RANGE_DB)
-    return level > background + VOICED_SHARE * (peak - background)
-
-
-def split_at_pauses(blocks: Iterable[np.ndarray]) -> Iterator[Piece]:
-    """Pieces that cover every channel of `blocks` (channels, samples). A short recording stays whole."""
-    limit = MAX_PIECE * SHIFT_SAMPLES
+def split_at_pauses(blocks: Iterable[np.ndarray], detect: Detector = speech_probabilities) -> Iterator[Piece]:
+    """The pieces of every channel of `blocks` (channels, samples). The last one ends with its channel."""
     waiting: list[np.ndarray] = []
     done: list[int] = []
 
-    def take(channel: int, count: int) -> Piece:
-        piece = Piece(channel + 1, done[channel] / SAMPLE_RATE, waiting[channel][:count])
-        waiting[channel], done[channel] = waiting[channel][count:], done[channel] + count
-        return piece
+    def take(channel: int, is_last: bool) -> Iterator[Piece]:
+        samples, spans = waiting[channel], [(0, len(waiting[channel]))]
+        if len(samples) > MAX_PIECE_SAMPLES:
+            frames = _spans(detect(samples[:WINDOW_SAMPLES]))
+            spans = [(start * FRAME_SAMPLES, end * FRAME_SAMPLES) for start, end in frames]
+        # The last span may go on in what has not been read.
+        used = len(samples) if is_last else spans.pop()[0]
+        for start, end in spans:
+            yield Piece(channel + 1, (done[channel] + start) / SAMPLE_RATE, samples[start:end])
+        waiting[channel], done[channel] = samples[used:], done[channel] + used
 
     for block in blocks:
         waiting = (
@@ -66,21 +52,38 @@ def split_at_pauses(blocks: Iterable[np.ndarray]) -> Iterator[Piece]:
         )
         done = done or [0] * len(block)
         for channel in range(len(block)):
-            while len(waiting[channel]) > limit:
-                yield take(channel, _best_cut(waiting[channel][:limit]))
+            while len(waiting[channel]) > WINDOW_SAMPLES:
+                yield from take(channel, is_last=False)
     for channel in range(len(waiting)):
-        yield take(channel, len(waiting[channel]))
+        yield from take(channel, is_last=True)
 
 
-def _best_cut(samples: np.ndarray) -> int:
-    """The middle of the first long pause, or else of the longest, or else the quietest place."""
-    voiced = voiced_frames(samples)
-    if not voiced.any():
-        return len(samples) - MIN_PIECE * SHIFT_SAMPLES
-    starts, ends = np.flatnonzero(np.diff(np.concatenate([[True], voiced, [True]]))).reshape(-1, 2).T
-    middles, lengths = (starts + ends) // 2, ends - starts
-    lengths[(middles < MIN_PIECE) | (middles > len(voiced) - PAUSE)] = 0
-    if lengths.max(initial=0) >= PAUSE // 2:
-        return int(middles[np.minimum(lengths, 2 * PAUSE).argmax()]) * SHIFT_SAMPLES
-    smooth = np.convolve(loudness(samples)[MIN_PIECE:-MIN_PIECE], np.ones(MIN_SPEECH), "valid")
-    return int(MIN_PIECE + smooth.argmin() + MIN_SPEECH // 2) * SHIFT_SAMPLES
+def _spans(probabilities: np.ndarray) -> list[tuple[int, int]]:
+    """In frames. None is longer than MAX_PIECE."""
+    total = len(probabilities)
+    quiet = np.flatnonzero(np.diff(np.concatenate([[True], probabilities > SPEECH, [True]]))).reshape(-1, 2)
+    spans, first = [], 0
+    for start, end in quiet.tolist():
+        if end - start < (PAUSE if start - first >= MIN_PIECE else LONG_PAUSE):
+            continue
+        middle = (start + end) // 2
+        stop = min(start + CONTEXT, middle) if start else 0
+        resume = max(end - CONTEXT, middle) if end < total else total
+        spans.append((first, stop))
+        if resume - stop >= MIN_GAP:
+            spans.append((stop, resume))
+        elif end == total:
+            spans[-1] = (first, total)
+        first = resume
+    smooth = np.convolve(probabilities, np.ones(SMOOTHING), "same")
+    return [part for start, end in [*spans, (first, total)] for part in _shortened(start, end, smooth)]
+
+
+def _shortened(start: int, end: int, probabilities: np.ndarray) -> Iterator[tuple[int, int]]:
+    while end - start > MAX_PIECE:
+        earliest, latest = start + MAX_PIECE // 4, min(start + MAX_PIECE, end - MIN_PIECE)
+        cut = earliest + int(probabilities[earliest:latest].argmin())
+        yield start, cut
+        start = cut
+    if end > start:
+        yield start, end

@@ -24,6 +24,7 @@ from tieng.model.geometry import encoder_frames
 log = logging.getLogger(__name__)
 SHARD_UTTERANCES = 100
 SHARDS = "shards"
+SHARD_FILES = f"{SHARDS}/{'[0-9a-f]' * 20}.*"
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def compute_features(
             raise TiengError(f"{data}: no utterance has a transcript to learn from")
 
     write_cuts(output, _shuffled(cuts()))
-    for file in (output / SHARDS).iterdir():
+    for file in (*output.glob(SHARD_FILES), *output.glob(f"{SHARDS}/.partial-*")):
         if file.stem not in used:
             file.unlink()
     if losses:

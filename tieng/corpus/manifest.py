@@ -41,6 +41,7 @@ class Utterance:
     emotion: str | None
     speaker: str | None
     source: str | None
+    corpus: str = ""  # the end of the path that it was given under
 
     @property
     def whole(self) -> bool:
@@ -71,6 +72,7 @@ def read_utterances(folder: Path) -> Iterator[Utterance]:
             emotion=custom["emotion"],
             speaker=supervision.get("speaker"),
             source=custom["source"],
+            corpus=custom.get("corpus", ""),
         )
 
 
@@ -81,14 +83,14 @@ def read_unreadable(folder: Path) -> list[str]:
 
 
 def audio_digest(folder: Path) -> str:
-    """A digest of a set's audio and emotion labels, which stays the same when files are moved or touched.
+    """A digest of a set's audio, which stays the same when files are moved or touched.
 
     It reads every file once and decodes none, so take it when the set is prepared, and keep it.
     """
     digest, content = hashlib.sha256(), lru_cache(maxsize=16)(file_digest)  # segments come file by file
     for item in read_utterances(folder):
         stretch = None if item.whole else (round(item.start, 3), round(item.duration, 3))
-        digest.update(repr((item.id, content(item.audio), stretch, item.channel, item.emotion)).encode())
+        digest.update(repr((item.id, content(item.audio), stretch, item.channel)).encode())
     return digest.hexdigest()[:16]
 
 
@@ -115,7 +117,7 @@ def make_cut(utterance: Utterance, stored_path: str) -> "MonoCut":
         num_samples=round(info.duration * info.rate),
         duration=info.duration,
     )
-    custom = {name: getattr(utterance, name) for name in ("name", "written", "emotion", "source")}
+    custom = {name: getattr(utterance, name) for name in ("name", "written", "emotion", "source", "corpus")}
     supervision = SupervisionSegment(
         id=utterance.id,
         recording_id=recording.id,

@@ -113,7 +113,7 @@ class _Intake:
                         self._lose(entry, outcome)
                     else:
                         kept += 1
-                        yield outcome
+                        yield replace(outcome, corpus="/".join(Path(path).parts[-2:]))
             self._tell_unread(path, parts)
             refuse_heavy_loss(path, kept, self.losses[lost_before:])
 

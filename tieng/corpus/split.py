@@ -7,6 +7,7 @@ import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Literal
 
 from tieng.audio.load import AudioError
 from tieng.corpus.manifest import Utterance, cut_record, read_utterances, stored_path, write_cuts
@@ -20,8 +21,8 @@ MAX_DEV_SECONDS = 1800.0
 MAX_SPEAKER_SHARE = 0.5  # a larger speaker is worth more in training than as an unseen voice
 
 
-def split_dev(folder: Path, train_output: Path, dev_output: Path) -> tuple[SetSummary, SetSummary]:
-    """Two sets with no sentence in common, nor a speaker where that can be. `folder` may then be deleted."""
+def split_part(folder: Path, output: Path, part: Literal["train", "dev"]) -> SetSummary:
+    """One of two sets with no sentence in common, nor a speaker where that can be. It outlives `folder`."""
     speakers, chosen = _choose(folder)
     losses = read_left_out(folder)
     dev = []
@@ -43,10 +44,10 @@ def split_dev(folder: Path, train_output: Path, dev_output: Path) -> tuple[SetSu
             else:
                 yield utterance
 
-    summaries = _write(train(), folder, train_output, losses), _write(dev, folder, dev_output, [])
-    if not all(summary.with_text for summary in summaries):
+    summary = _write(train(), folder, output, losses) if part == "train" else _write(dev, folder, output, [])
+    if not summary.with_text:
         raise TiengError("the training set is too small to spare a part for dev; give --dev")
-    return summaries
+    return summary
 
 
 def _choose(folder: Path) -> tuple[set[str], set[str]]:

@@ -43,11 +43,11 @@ class Decoder:
         lists = beam_search(self.heads, encoded, units.tags, fusion, options.beam, margin)
         return [rescore(best, units, first, second, options) if second else next(best) for best in lists]
 
-    def words(self, hypothesis: Hypothesis, voiced: np.ndarray, offset: float) -> tuple[Word, ...]:
+    def words(self, hypothesis: Hypothesis, voiced: np.ndarray, lead: int, offset: float) -> tuple[Word, ...]:
         texts, spans = self._split(hypothesis)
-        times = word_times([hypothesis.frames[span] for span in spans], voiced)
+        times = word_times([hypothesis.frames[span] for span in spans], voiced, lead)
         sure = confidences(self._evidence(hypothesis, texts, spans), self.confidence).tolist()
-        return tuple(
+        words = tuple(
             Word(
                 restyle(text, self.tone_style),
                 round(offset + start, 2),
@@ -56,6 +56,7 @@ class Decoder:
             )
             for text, (start, end), chance in zip(texts, times, sure, strict=True)
         )
+        return self.hotwords.as_written(words) if self.hotwords else words
 
     def evidence(self, hypothesis: Hypothesis) -> np.ndarray:
         return self._evidence(hypothesis, *self._split(hypothesis))

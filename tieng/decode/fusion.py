@@ -1,7 +1,7 @@
 """The language model and hotwords, as scores on the tokens of a search.
 
-A word is known to be over only when the next one starts. Until then it pays a deposit, which is its
-score if it were to end there, and the difference is settled afterwards.
+A word is known to be over only when the next one starts. Until then it gets an estimate, which is its
+score if it were to end there, and the score is corrected when it ends.
 """
 
 import math
@@ -12,15 +12,15 @@ from tieng.lm.query import State, WordScorer
 from tieng.model.options import SearchOptions
 from tieng.text.units import WORD_START
 
-# The least log10 probability that an unfinished word is charged for: it may yet become a likely one.
-DEPOSIT_FLOOR = -5.0
+# The least log10 probability that an unfinished word is given: it may yet become a likely one.
+ESTIMATE_FLOOR = -5.0
 # The least log10 probability of a hotword's words, which the LM has often never seen.
 HOTWORD_FLOOR = -3.0
 SYLLABLE_LETTERS = 3
 CONSONANTS = "bcdđghklmnpqrstvx"
 BARE_ONSETS = frozenset({"", "ch", "gh", "kh", "ng", "ngh", "nh", "ph", "qu", "th", "tr", *CONSONANTS})
 
-# The LM's state and the hotword match before the unfinished word, the word so far, its deposit, and the
+# The LM's state and the hotword match before the unfinished word, the word so far, its estimate, and the
 # LM's answer for it, if it has been asked.
 type Context = tuple[State | None, Match, str, float, tuple[float, State] | None]
 
@@ -58,23 +58,23 @@ class Fusion:
         if piece[0] == WORD_START:
             (history, match, gain), word = self._closed.get(arc[0]) or self._close(arc[0]), piece[1:]
         else:
-            history, match, word, paid, _ = self._contexts[arc[0]]
-            gain, word = -paid, word + piece
-        deposit, answer = 0.0, None
+            history, match, word, given, _ = self._contexts[arc[0]]
+            gain, word = -given, word + piece
+        estimate, answer = 0.0, None
         if word not in BARE_ONSETS:
             answer = self._lm.score(history, word) if self._lm else None
-            log_prob = max(answer[0], DEPOSIT_FLOOR) if answer else 0.0
-            deposit = self._weight * log_prob + self._bonus
+            log_prob = max(answer[0], ESTIMATE_FLOOR) if answer else 0.0
+            estimate = self._weight * log_prob + self._bonus
             if self._hotwords and self._hotwords.expects(match, word):
-                deposit += self._reward(word, log_prob)
-        self._contexts.append((history, match, word, deposit, answer))
-        self._arcs[arc] = result = (len(self._contexts) - 1, gain + deposit)
+                estimate += self._reward(word, log_prob)
+        self._contexts.append((history, match, word, estimate, answer))
+        self._arcs[arc] = result = (len(self._contexts) - 1, gain + estimate)
         return result
 
     def _close(self, state: int) -> tuple[State | None, Match, float]:
-        """The context after the unfinished word, and what is still owed on it."""
-        history, match, word, paid, answer = self._contexts[state]
-        gain = -paid
+        """The context after the unfinished word, and the correction of its score."""
+        history, match, word, given, answer = self._contexts[state]
+        gain = -given
         if word:
             log_prob, history = answer or (self._lm.score(history, word) if self._lm else (0.0, None))
             gain += self._weight * log_prob + self._bonus

@@ -1,17 +1,21 @@
 """Names and phrases that the search should favour."""
 
 import logging
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tieng.errors import TiengError
 from tieng.text.normalize import normalize
 from tieng.text.syllable import restyle
 from tieng.text.units import Units
+from tieng.transcript import Word
 
 log = logging.getLogger(__name__)
 
 MAX_HOTWORDS, MAX_LETTERS = 100_000, 200
+SPOKEN_FORMS = re.compile(r"\s*:(?!\d)\s*")  # a colon, but not that of a time
 
 
 class Match(NamedTuple):
@@ -23,7 +27,8 @@ class Match(NamedTuple):
 
 class Hotwords:
     def __init__(self, lines: Iterable[str], units: Units) -> None:
-        """`lines` are written in the usual way, one phrase each."""
+        """`lines` hold one written phrase each, and may add how it is said: `Shopee: sốp pi`."""
+        self._written: dict[tuple[str, ...], list[str]] = {}
         self.unspellable: list[str] = []
         self._phrases: set[str] = set()
         for number, line in enumerate(filter(str.strip, lines), 1):
@@ -32,13 +37,40 @@ class Hotwords:
                     f"hotword {number} is past the limit of {MAX_HOTWORDS} lines of {MAX_LETTERS} letters; "
                     "adapt to running text with a language model instead"
                 )
-            words = normalize(line).split()
-            if words and all(map(units.spell, words)):
-                self._phrases.add(" ".join(words) + " ")
-            else:
+            written, *spoken = SPOKEN_FORMS.split(line.strip(), 1)
+            forms = [normalize(form) for form in (written, *"".join(spoken).split(","))]
+            usable = [form for form in forms if form and all(map(units.spell, form.split()))]
+            self._phrases.update(f"{form} " for form in usable)
+            if spoken:
+                self._written |= {tuple(form.split()): written.split() for form in usable}
+            if not usable:
                 self.unspellable.append(line.strip())
                 log.warning("the hotword '%s' cannot be spelled in this model's units", line.strip())
+        self._lengths = sorted(set(map(len, self._written)), reverse=True)
         self._prefixes = {phrase[:end] for phrase in self._phrases for end in range(1, len(phrase) + 1)}
+
+    def as_written(self, words: Sequence[Word]) -> tuple[Word, ...]:
+        """With each spoken form replaced by its written one, whose words share its time."""
+        texts, result, at = [restyle(word.text, "hoà") for word in words], [], 0
+        while at < len(words):
+            keys = (tuple(texts[at : at + length]) for length in self._lengths)
+            if key := next((key for key in keys if key in self._written), ()):
+                said, written = words[at : at + len(key)], self._written[key]
+                start, step = said[0].start, (said[-1].end - said[0].start) / len(written)
+                least = min(said, key=lambda word: word.confidence)
+                result += [
+                    replace(
+                        least,
+                        text=text,
+                        start=round(start + place * step, 2),
+                        end=round(start + (place + 1) * step, 2),
+                    )
+                    for place, text in enumerate(written)
+                ]
+            else:
+                result.append(words[at])
+            at += len(key) or 1
+        return tuple(result)
 
     def expects(self, match: Match, unfinished: str) -> bool:
         return any(

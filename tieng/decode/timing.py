@@ -13,11 +13,16 @@ MAX_LEAD, MAX_TAIL = 35, 60  # of a word, before and after its last token
 TOKEN_LEAD = 6  # for each token before the last
 
 
-def word_times(emissions: Sequence[Sequence[int]], voiced: np.ndarray) -> list[tuple[float, float]]:
-    """Each word's start and end in seconds, from the encoder frames of its tokens."""
+def word_times(
+    emissions: Sequence[Sequence[int]], voiced: np.ndarray, lead: int = 0
+) -> list[tuple[float, float]]:
+    """Each word's start and end in seconds, from the encoder frames of its tokens.
+
+    The encoder heard `lead` frames of silence before the first of `voiced`.
+    """
     total = len(voiced)
     # A word's last token is the steadiest guide: the first of an utterance often comes out at frame 0.
-    anchors = [min(SUBSAMPLING * frames[-1] + SUBSAMPLING, total - 1) for frames in emissions]
+    anchors = [min(max(SUBSAMPLING * (frames[-1] + 1) - lead, 0), total - 1) for frames in emissions]
     edges = np.flatnonzero(np.diff(np.concatenate([[True], voiced, [True]]))).reshape(-1, 2).tolist()
     pauses = [(start, end) for start, end in edges if end - start >= MIN_PAUSE or start == 0 or end == total]
 
@@ -28,7 +33,7 @@ def word_times(emissions: Sequence[Sequence[int]], voiced: np.ndarray) -> list[t
     starts, ends = [], []
     for index, (frames, anchor) in enumerate(zip(emissions, anchors, strict=True)):
         previous = anchors[index - 1] if index else -1
-        onset = max(SUBSAMPLING * frames[0], anchor - MAX_LEAD - TOKEN_LEAD * max(len(frames) - 2, 0))
+        onset = max(SUBSAMPLING * frames[0] - lead, anchor - MAX_LEAD - TOKEN_LEAD * max(len(frames) - 2, 0))
         end, start = longest_pause(previous, anchor) or (onset, onset)
         ends.append(min(end, previous + MAX_TAIL))
         starts.append(max(start, onset - MAX_LEAD))

@@ -111,6 +111,15 @@ def train_classifier(
     return summary
 
 
+def check_examples(examples: Sequence[Example], options: EmotionOptions) -> None:
+    """Raise now what `train_classifier` would refuse before it listens."""
+    _check_counts(negative := _is_negative(examples))
+    named_speakers([example.speaker for example in examples], negative)
+    if vectors := Describer(options, None).vectors:
+        for example in examples:
+            vectors.entry(example.name)
+
+
 def _fit(
     table: Table,
     rows: Rows,

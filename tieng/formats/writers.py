@@ -11,6 +11,7 @@ from tieng.errors import TiengError
 from tieng.formats.nist import NO_WORDS, ctm_id
 from tieng.formats.subtitles import cues
 from tieng.text.lines import read_lines
+from tieng.text.normalize import normalize
 from tieng.transcript import Transcript, Word
 
 NO_CLASSIFIER = (
@@ -55,9 +56,8 @@ def write_tsv(transcripts: Iterable[Transcript], stream: TextIO) -> None:
             raise TiengError(NO_CLASSIFIER)
         name = one_line(transcript.name)
         _claim(utterance_key(name), transcript.name, seen)
-        print(
-            name, transcript.emotion or "neutral", transcript.text.lower(), sep="\t", file=stream, flush=True
-        )
+        text = " ".join(filter(None, map(_vlsp_spelling, transcript.words)))
+        print(name, transcript.emotion or "neutral", text, sep="\t", file=stream, flush=True)
 
 
 def write_ctm(transcripts: Iterable[Transcript], stream: TextIO) -> None:
@@ -75,7 +75,17 @@ def write_ctm(transcripts: Iterable[Transcript], stream: TextIO) -> None:
 def _ctm_line(file: str, channel: int, word: Word) -> str:
     start = max(0.0, word.start)
     duration, confidence = max(0.0, word.end - start), min(max(0.0, word.confidence), 1.0)
-    return f"{file} {channel} {start:.3f} {duration:.3f} {word.text} {confidence:.4f}\n"
+    parts = _vlsp_spelling(word).split()
+    each = duration / max(len(parts), 1)
+    return "".join(
+        f"{file} {channel} {start + place * each:.3f} {each:.3f} {part} {confidence:.4f}\n"
+        for place, part in enumerate(parts)
+    )
+
+
+def _vlsp_spelling(word: Word) -> str:
+    """The written form of a hotword may have capitals, digits and marks, which a submission may not."""
+    return word.text.lower() if word.text.isalpha() else normalize(word.text)
 
 
 def write_jsonl(transcripts: Iterable[Transcript], stream: TextIO) -> None:

@@ -15,7 +15,7 @@ from tieng.model.options import Precision, SearchOptions
 from tieng.text.syllable import ToneStyle
 from tieng.text.units import BPE_FILE, TOKENS_FILE, Units
 
-FORMAT = 2  # which adds `lm_shares`
+FORMAT = 2  # which adds `lm_shares` and `verbatim`
 DESCRIPTION = "model.json"
 ENCODER_INT8, ENCODER_FLOAT = "encoder.int8.onnx", "encoder.onnx"
 DECODER, JOINER, WEIGHTS = "decoder.onnx", "joiner.onnx", "weights.safetensors"
@@ -41,6 +41,8 @@ class Description:
     confidence: list[float] | None = None
     architecture: dict[str, Any] | None = None
     encoder_id: str | None = None
+    # The encoder runs as it is stored, on pieces as they are. A classifier of format 1 learned from that.
+    verbatim: bool = False
     built_from: dict[str, Any] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
@@ -57,6 +59,8 @@ def read_description(folder: Path) -> Description:
             raise TiengError(
                 f"{path} has format {version}, and this tieng reads up to format {FORMAT}; upgrade tieng"
             )
+        if version == 1 and (folder / EMOTION).is_dir():
+            values["verbatim"] = True
         return replace(Description(**values), search=SearchOptions(**values["search"]))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise TiengError(f"{path} is damaged ({error!r}); copy the model folder again") from None

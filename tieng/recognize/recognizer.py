@@ -1,30 +1,27 @@
 """From recordings to transcripts: the one way in for the command line, the stages and Python."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from tieng.audio.fbank import fbank
-from tieng.audio.load import AudioError, lift_quiet
-from tieng.audio.pauses import Piece, split_at_pauses, voiced_frames
+from tieng.audio.load import AudioError
+from tieng.audio.pauses import Piece, split_at_pauses
 from tieng.audio.source import Audio, audio_name, stream_source
+from tieng.audio.speech import Detector, holds_speech, loud_shares, speech_probabilities
 from tieng.cores import CORES
 from tieng.decode.decoder import Decoder
 from tieng.decode.runtime import Networks
 from tieng.emotion.recognized import Recognized
 from tieng.errors import TiengError, unknown_name
+from tieng.lm.mixture import load_lm, mixed
 from tieng.lm.query import LanguageModel
-from tieng.model.folder import EMOTION, LM, encoder_id, find_networks, read_description, read_units
+from tieng.model.folder import EMOTION, encoder_id, find_networks, read_description, read_lms, read_units
 from tieng.model.hub import DEFAULT_MODEL, locate_model
-from tieng.model.options import Method, Precision
-from tieng.recognize.work_queue import WorkQueue
+from tieng.model.options import NEW_LM_SHARE, Method, Precision
+from tieng.recognize.encoding import Work, encode_in_batches
 from tieng.text.lines import read_lines
 from tieng.transcript import Failure, Segment, Transcript, Word
 
@@ -32,25 +29,8 @@ if TYPE_CHECKING:
     from tieng.emotion.classifier import Classifier
 
 Channels = Literal["mix", "split"]
-# Pieces are searched together, which spreads the cost of each frame's step over many of them.
-BATCH_SECONDS, BATCH_PIECES = 300, 96
-
-
-@dataclass(frozen=True)
-class _Encoded:
-    output: np.ndarray  # (T, joiner_dim)
-    voiced: np.ndarray
-    heard: Recognized | None  # still without its words
-
-
-@dataclass(frozen=True)
-class _Work:
-    """A piece on its way through the encoder; or, without one, the end of a recording."""
-
-    name: str
-    piece: Piece | None = None
-    encoded: Future[_Encoded] | None = None
-    error: str | None = None
+# Words stand where the speech detector hears none only if there are so many, with this mean confidence.
+SURE_WORDS, SURE_CONFIDENCE = 4, 0.6
 
 
 @dataclass(frozen=True)
@@ -62,6 +42,8 @@ class Recognizer:
     classifier: "Classifier | None"
     folder: Path
     threads: int
+    verbatim: bool  # as in tieng.model.folder.Description
+    detector: Detector
 
     @classmethod
     def load(
@@ -69,6 +51,7 @@ class Recognizer:
         model: str | Path = DEFAULT_MODEL,
         *,
         lm: str | Path | None = None,
+        lm_share: float = NEW_LM_SHARE,
         rescore_lm: str | Path | None = None,
         hotwords: str | Path | Sequence[str] | None = None,
         method: Method | None = None,
@@ -81,7 +64,10 @@ class Recognizer:
         threads: int | None = None,
         emotion: bool = True,
     ) -> "Recognizer":
-        """`model` is a folder, a short name or a Hugging Face id. Search settings default to the model's."""
+        """`model` is a folder, a short name or a Hugging Face id. Search settings default to the model's.
+
+        `lm` is mixed with the model's own at `lm_share`; a share of 1 replaces it.
+        """
         _check_choice("precision", precision, get_args(Precision))
         _check_choice("device", device, ("cpu", "cuda"))
         precision = "float" if device == "cuda" else precision  # the int8 operators are CPU-only
@@ -96,13 +82,15 @@ class Recognizer:
         )
         if options.method == "greedy" and (hotwords or rescore_lm):
             raise TiengError("greedy search cannot use hotwords or a rescoring LM; choose another method")
-        networks = Networks(*paths, device)
+        networks = Networks(*paths, device, not description.verbatim, threads or CORES)
         if isinstance(networks.units, int) and networks.units != len(units):
             raise TiengError(
                 f"{folder}: the joiner has {networks.units} units but the token table {len(units)}"
             )
-        lm = lm or (folder / LM if (folder / LM).exists() else None)
-        first, second = (LanguageModel(Path(path)) if path else None for path in (lm, rescore_lm))
+        if not 0 <= lm_share <= 1:
+            raise TiengError(f"the share of the added LM must be from 0 to 1, not {lm_share}")
+        first = load_lm(mixed(read_lms(folder), Path(lm), lm_share) if lm else read_lms(folder))
+        second = LanguageModel(Path(rescore_lm)) if rescore_lm else None
         decoder = Decoder(
             networks, units, options, first, second, None, description.confidence, description.tone_style
         )
@@ -116,7 +104,8 @@ class Recognizer:
             from tieng.emotion.classifier import Classifier
 
             classifier = Classifier.load(folder / EMOTION, encoder_id(folder))
-        return cls(networks, decoder, classifier, folder, threads or CORES)
+        detector = loud_shares if description.built_from.get("closed_track") else speech_probabilities
+        return cls(networks, decoder, classifier, folder, threads or CORES, description.verbatim, detector)
 
     @property
     def encoder_id(self) -> str:
@@ -153,7 +142,7 @@ class Recognizer:
         _check_choice("channels", channels, get_args(Channels))
         segments: list[Segment] = []
         for batch in self._batches(
-            _cut(recordings, channels == "split", sample_rate), self.classifier is not None
+            _cut(recordings, self.detector, channels == "split", sample_rate), self.classifier is not None
         ):
             found = iter(self._segments([work for work in batch if work.piece]))
             for work in batch:
@@ -170,10 +159,10 @@ class Recognizer:
     def encode(self, clips: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
         """For each clip, the encoder's output for each of its pieces."""
         outputs = []
-        for batch in self._batches(_cut((("", clip) for clip in clips), False), False):
+        for batch in self._batches(_cut((("", clip) for clip in clips), self.detector, False), False):
             for work in batch:
-                if work.encoded:
-                    outputs.append(work.encoded.result().output)
+                if work.piece:
+                    outputs += [work.encoded.output] if len(work.encoded.output) else []
                 else:
                     yield outputs
                     outputs = []
@@ -181,48 +170,30 @@ class Recognizer:
     def hear(self, clips: Sequence[np.ndarray]) -> list[Recognized]:
         """What the emotion classifier learns from. Each clip is taken whole."""
         heard = []
-        for batch in self._batches((_Work("", Piece(1, 0.0, clip)) for clip in clips), True):
+        for batch in self._batches((Work("", Piece(1, 0.0, clip)) for clip in clips), True):
             heard += [item for _, item in self._search(batch) if item]
         return heard
 
-    def _batches(self, works: Iterable[_Work], listen: bool) -> Iterator[list[_Work]]:
-        """While the caller searches one batch, the threads encode the next."""
-        ready: deque[list[_Work]] = deque([[]])
-        seconds, pieces = 0.0, 0
-        with _BLAS.limit(limits=1), WorkQueue(self.threads) as queue:
-            for work in works:
-                if work.piece:
-                    seconds, pieces = seconds + work.piece.end - work.piece.start, pieces + 1
-                    samples = lift_quiet(work.piece.samples)
-                    task = partial(self._encode, samples, fbank(samples), voiced_frames(samples), listen)
-                    work = replace(work, encoded=queue.submit(task))
-                ready[-1].append(work)
-                if seconds >= BATCH_SECONDS or pieces >= BATCH_PIECES:
-                    if len(ready) > 1:
-                        yield _awaited(ready.popleft(), queue)
-                    ready.append([])
-                    seconds, pieces = 0.0, 0
-            yield from (_awaited(batch, queue) for batch in ready)
+    def _batches(self, works: Iterable[Work], listen: bool) -> Iterator[list[Work]]:
+        return encode_in_batches(self.networks, works, listen, not self.verbatim, self.threads)
 
-    def _encode(
-        self, samples: np.ndarray, features: np.ndarray, voiced: np.ndarray, listen: bool
-    ) -> _Encoded:
-        output, layers = self.networks.encode(features, listen)
-        return _Encoded(output, voiced, Recognized(samples, features, layers, ()) if listen else None)
-
-    def _search(self, works: Sequence[_Work]) -> list[tuple[tuple[Word, ...], Recognized | None]]:
-        done = [(work.piece, work.encoded.result()) for work in works if work.piece and work.encoded]
+    def _search(self, works: Sequence[Work]) -> list[tuple[tuple[Word, ...], Recognized | None]]:
+        done = [(work.piece, work.encoded) for work in works if work.piece]
         spoken = [item.output for _, item in done if item.voiced.any()]
         hypotheses = iter(self.decoder.search(spoken) if spoken else ())
         results = []
         for piece, item in done:
-            words = (
-                self.decoder.words(next(hypotheses), item.voiced, piece.start) if item.voiced.any() else ()
-            )
+            words: tuple[Word, ...] = ()
+            if item.voiced.any():
+                words = self.decoder.words(next(hypotheses), item.voiced, item.lead, piece.start)
+            if words and not (
+                self.verbatim or _are_sure(words) or holds_speech(piece.samples, self.detector)
+            ):
+                words = ()
             results.append((words, item.heard and replace(item.heard, words=words)))
         return results
 
-    def _segments(self, works: Sequence[_Work]) -> list[Segment]:
+    def _segments(self, works: Sequence[Work]) -> list[Segment]:
         results, pieces = self._search(works), [work.piece for work in works if work.piece]
         segments = [
             Segment(piece.channel, round(piece.start, 3), round(piece.end, 3), words)
@@ -259,28 +230,26 @@ class Recognizer:
         )
 
 
-# Filter banks multiply small matrices, for which BLAS threads would only fight the encoder's.
-_BLAS = ThreadpoolController().select(user_api="blas")
-
-
-def _awaited(batch: list[_Work], queue: WorkQueue) -> list[_Work]:
-    queue.help_with([work.encoded for work in batch if work.encoded])
-    return batch
+def _are_sure(words: Sequence[Word]) -> bool:
+    return len(words) >= SURE_WORDS and sum(word.confidence for word in words) >= SURE_CONFIDENCE * len(words)
 
 
 def _cut(
-    recordings: Iterable[tuple[str, Audio | AudioError]], split_channels: bool, sample_rate: int | None = None
-) -> Iterator[_Work]:
+    recordings: Iterable[tuple[str, Audio | AudioError]],
+    detector: Detector,
+    split_channels: bool,
+    sample_rate: int | None = None,
+) -> Iterator[Work]:
     for name, audio in recordings:
         try:
             if isinstance(audio, AudioError):
                 raise audio
             blocks = stream_source(audio, sample_rate=sample_rate, split_channels=split_channels)
-            for piece in split_at_pauses(blocks):
-                yield _Work(name, piece)
-            yield _Work(name)
+            for piece in split_at_pauses(blocks, detector):
+                yield Work(name, piece)
+            yield Work(name)
         except AudioError as error:
-            yield _Work(name, error=str(error))
+            yield Work(name, error=str(error))
 
 
 def _check_choice(kind: str, value: Any, choices: Sequence[str]) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from tieng.lm.query import WordScorer
 from tieng.model.folder import (
     MODEL_FILES,
     NETWORK_FILES,
@@ -51,7 +52,6 @@ def _keep_start(exp: Experiment, output: Path) -> Summary:
 
 
 def _choose(exp: Experiment, output: Path) -> Summary:
-    from tieng.decode.tuning import try_decoder
     from tieng.lm.mixture import load_lm
     from tieng.train.batches import plain_batches
     from tieng.train.checkpoint import snapshots
@@ -66,7 +66,8 @@ def _choose(exp: Experiment, output: Path) -> Summary:
     model = build_model(architecture_of(plan["architecture"]), len(units))
     dev, saved = DevSet(model, batches, units, exp.settings.train), snapshots(exp.folder / "train")
     if not start:
-        summary, description = choose_average(dev, saved), Description(architecture=plan["architecture"])
+        summary, rules = choose_average(dev, saved), {"closed_track": exp.settings.closed_track}
+        description = Description(architecture=plan["architecture"], built_from=rules)
     else:
         description, lm = read_description(start), load_lm(read_lms(start))
         summary = choose_mixture(
@@ -76,15 +77,18 @@ def _choose(exp: Experiment, output: Path) -> Summary:
         export_model(model, output, summary["ctc_share"])
         units.save(output)
         summary["encoder_id"] = file_digest(output / WEIGHTS)
-        replace(description, encoder_id=summary["encoder_id"]).save(output)
+        replace(description, encoder_id=summary["encoder_id"], verbatim=False).save(output)
     if start:
         # The last word goes to the files as they will be used, against the start as its user knows it.
-        def rate(folder: Path) -> float:
-            decoder, examples = encode_dev(exp, folder, "fusion")
-            return try_decoder(replace(decoder, lm=lm), examples).rate
-
-        summary["start_syer"] = rate(start)
-        if not summary["tuned_share"] or rate(output) >= summary["start_syer"]:
+        summary["start_syer"] = _dev_rate(exp, start, lm)
+        if not summary["tuned_share"] or _dev_rate(exp, output, lm) >= summary["start_syer"]:
             log.warning("dev does not show that fine-tuning helped, so the starting weights are kept")
             summary |= _keep_start(exp, output) | {"tuned_share": 0.0}
     return summary
+
+
+def _dev_rate(exp: Experiment, model: Path, lm: WordScorer | None) -> float:
+    from tieng.decode.tuning import try_decoder
+
+    decoder, examples = encode_dev(exp, model, "fusion")
+    return try_decoder(replace(decoder, lm=lm), examples).rate

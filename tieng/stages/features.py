@@ -5,13 +5,14 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+from tieng.corpus.features import SHARD_FILES, compute_features
 from tieng.corpus.manifest import CUTS, LEFT_OUT
 from tieng.stages.experiment import Experiment
 from tieng.stages.output import Output, Resumable
 from tieng.stages.records import Summary
 from tieng.text.units import Units
 
-FILES = (CUTS, LEFT_OUT, f"shards/{'[0-9a-f]' * 20}.*")
+FILES = (CUTS, LEFT_OUT, SHARD_FILES)
 
 
 def outputs(exp: Experiment) -> Iterator[Output]:
@@ -25,7 +26,5 @@ def _reads(exp: Experiment, data: str) -> dict[str, str]:
 
 
 def _make(exp: Experiment, data: str, output: Path) -> Summary:
-    from tieng.corpus.features import compute_features
-
     count = Units.load(exp.folder / "lang").count
     return asdict(compute_features(exp.folder / data, output, executor=exp.executor, count_tokens=count))

@@ -48,12 +48,11 @@ def _make(exp: Experiment, output: Path) -> Summary:
             words, exp.settings.lang.size
         )
     units.save(output)
-    spellings = {word: units.spell(word) for word in sorted(words)}
     with (output / "lexicon.txt").open("w", encoding="utf-8") as lexicon:
-        for word, tokens in spellings.items():
-            print(word, *([units.tokens[token] for token in tokens] if tokens else ["<unk>"]), file=lexicon)
-    if unspellable := [word for word, tokens in spellings.items() if not tokens]:
-        message = "%d words have letters that the units lack, and are left out of their transcripts: %s"
+        for word in sorted(words):
+            print(word, *(units.tokens[token] for token in units.nearest_spelling(word)), file=lexicon)
+    if unspellable := [word for word in sorted(words) if not units.spell(word)]:
+        message = "%d words have letters that the units lack, and are spelled as nearly as can be: %s"
         log.warning(message, len(unspellable), ", ".join(unspellable[:10]))
     log.info("%d units spell %d different words", len(units), len(words) - len(unspellable))
     return {"content": digest(units.tokens)}

@@ -37,7 +37,7 @@ def model_folder(exp: Experiment) -> Output:
     )
 
 
-def write_recognizer(exp: Experiment, output: Path) -> None:
+def write_recognizer(exp: Experiment, output: Path, verbatim: bool = False) -> None:
     """All of the model but its classifier."""
     tuned, decode = exp.need("tune").summary, exp.settings.decode
     copy_networks(exp.folder / "export", output)
@@ -56,17 +56,21 @@ def write_recognizer(exp: Experiment, output: Path) -> None:
         search=SearchOptions(decode.method, decode.beam, tuned["lm_weight"], tuned["word_bonus"]),
         lm_shares=copy_lms(lms, output),
         confidence=tuned["confidence"],
+        verbatim=verbatim,
         built_from=_provenance(exp) if exp.trains else description.built_from,
     ).save(output)
 
 
 def _make(exp: Experiment, output: Path) -> Summary:
-    write_recognizer(exp, output)
-    start = find_start(exp)
-    if exp.need("emotion").summary:
+    start, emotion = find_start(exp), exp.need("emotion")
+    if emotion.summary:
+        write_recognizer(exp, output, verbatim=emotion.files is None)  # as in format 1, which lists no files
         copy_classifier(exp.folder / "emotion", output)
     elif start and (start / EMOTION).is_dir() and not exp.need("export").summary.get("tuned_share"):
+        write_recognizer(exp, output, read_description(start).verbatim)
         copy_classifier(start / EMOTION, output)
+    else:
+        write_recognizer(exp, output)
     return {}
 
 

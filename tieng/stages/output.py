@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tieng.corpus.layouts import file_stamp, fingerprint
+from tieng.audio.names import file_stamp
+from tieng.corpus.layouts import fingerprint
 from tieng.stages.records import Summary, digest
 
 

@@ -2,18 +2,28 @@
 
 import hashlib
 import logging
-import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from tieng.corpus.layouts import Role
-from tieng.corpus.manifest import CUTS, LABELS, LEFT_OUT, UNREADABLE, audio_digest, read_utterances
+from tieng.corpus.manifest import (
+    CUTS,
+    LABELS,
+    LEFT_OUT,
+    UNREADABLE,
+    UTTERANCES,
+    audio_digest,
+    read_utterances,
+)
 from tieng.corpus.overlap import find_overlap
 from tieng.corpus.prepare import prepare_set
-from tieng.corpus.split import split_dev
+from tieng.corpus.split import split_part
 from tieng.corpus.summary import SetSummary
+from tieng.errors import TiengError
 from tieng.formats.tables import tsv_line
 from tieng.home import HOME
 from tieng.stages import start
@@ -29,6 +39,7 @@ SET_FILES = (
     LABELS,
     LEFT_OUT,
     UNREADABLE,
+    UTTERANCES,
     "audio/[0-9]*/[0-9]*/[0-9]*/[0-9][0-9][0-9][0-9][0-9][0-9]*.*",
 )
 DEMO_FILES = [
@@ -45,7 +56,7 @@ def outputs(exp: Experiment) -> Iterator[Output]:
     if train and not dev:
         # The parts name its audio, so they follow it even when it has only moved.
         yield replace(_prepared(exp, "data/all", train, "train"), content=None)
-        yield from (_part(exp, part) for part in ("train", "dev"))
+        yield from (_part(exp, "dev"), _part(exp, "train"))
     elif train:
         yield _prepared(exp, "data/train", train, "train")
     if dev:
@@ -77,7 +88,7 @@ def _prepared(exp: Experiment, name: str, paths: Sequence[str], role: Role) -> O
             executor=exp.executor,
             max_seconds=data.max_seconds,
         )
-        return _describe(name, output, summary)
+        return _describe(exp, name, output, summary)
 
     return Output(
         name,
@@ -93,32 +104,41 @@ def _prepared(exp: Experiment, name: str, paths: Sequence[str], role: Role) -> O
     )
 
 
-def _part(exp: Experiment, part: str) -> Output:
+def _part(exp: Experiment, part: Literal["train", "dev"]) -> Output:
     def make(output: Path) -> Summary:
-        with tempfile.TemporaryDirectory(dir=output) as other:
-            folders = (output, Path(other)) if part == "train" else (Path(other), output)
-            summary = split_dev(exp.folder / "data/all", *folders)[part == "dev"]
-        return _describe(f"data/{part}", output, summary)
+        summary = split_part(exp.folder / "data/all", output, part)
+        return _describe(exp, f"data/{part}", output, summary)
 
     return Output(
         f"data/{part}", make, SET_FILES, lambda: {"the corpus": exp.need("data/all").id}, content=[LABELS]
     )
 
 
-def _describe(name: str, folder: Path, summary: SetSummary) -> Summary:
+def _describe(exp: Experiment, name: str, folder: Path, summary: SetSummary) -> Summary:
     """The summary, with digests of the text and the audio, which moving or touching the corpus keeps."""
-    content, longest = hashlib.sha256(), 0.0
-    for utterance in read_utterances(folder):
-        content.update(repr((utterance.name, round(utterance.duration, 2), utterance.text)).encode())
-        longest = max(longest, utterance.duration)
+    content, written, longest = _measure(folder)
+    # Better rules for reading written text are not the user's change, and must not cost the training.
+    with suppress(TiengError):
+        if (earlier := exp.find(name)) and _measure(exp.folder / name)[1] == written:
+            content = earlier.summary["content"]
     message = "%s: %d utterances, %.2f hours; %d with text, %d with emotion, %d left out"
     counts = summary.with_text, summary.with_emotion, sum(summary.left_out.values())
     log.info(message, name, summary.utterances, summary.hours, *counts)
     return asdict(summary) | {
-        "content": content.hexdigest()[:16],
+        "content": content,
         "longest_seconds": longest,
         "audio": audio_digest(folder),
     }
+
+
+def _measure(folder: Path) -> tuple[str, str, float]:
+    """Digests of a set's normalised text and of its text as written, and its longest duration."""
+    normalised, written, longest = hashlib.sha256(), hashlib.sha256(), 0.0
+    for item in read_utterances(folder):
+        normalised.update(repr((item.name, round(item.duration, 2), item.text)).encode())
+        written.update(repr((item.name, round(item.duration, 2), item.written)).encode())
+        longest = max(longest, item.duration)
+    return normalised.hexdigest()[:16], written.hexdigest()[:16], longest
 
 
 def _report_overlap(exp: Experiment, held_out: Sequence[str], output: Path) -> Summary:

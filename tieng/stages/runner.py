@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import time
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,8 +21,13 @@ from tieng.stages.opening import open_experiment, refuse_inputs_in_outputs
 
 log = logging.getLogger(__name__)
 
+# An OpenMP thread that waits for another spins this often before it sleeps. With the default of 300,000, it
+# holds on to a core that the other needs whenever the machine is shared.
+OPENMP_SPINS = 3000
+
 
 def run_recipe(names: Sequence[str], given: Namespace) -> None:
+    os.environ.setdefault("GOMP_SPINCOUNT", str(OPENMP_SPINS))  # read when PyTorch is imported
     first, last = _number(names, given.stage, 0), _number(names, given.stop_stage, len(names) - 1)
     if first > last:
         raise TiengError(f"--stage {names[first]} comes after --stop-stage {names[last]}")

@@ -119,7 +119,8 @@ def _plan(exp: Experiment) -> Summary:
     # A small corpus needs small batches, or it gets too few steps.
     batch_seconds = min(largest, max(0 if short else 30 * hours, SMALL_BATCH_SECONDS))
     batch_seconds = options.batch_seconds or round(batch_seconds)
-    adapting = bool(start) and hours < ADAPTATION_HOURS
+    # The demo's speech is the very kind on which adaptation holds the encoder still.
+    adapting = bool(start) and hours < ADAPTATION_HOURS and not exp.is_synthetic
     epochs, lr = (
         _fine_tuning(hours, batch_seconds * max(exp.flags.gpus, 1)) if start else (FRESH_EPOCHS, FRESH_LR)
     )

@@ -74,13 +74,27 @@ class Units:
     def spell(self, word: str) -> tuple[int, ...] | None:
         """A word's tokens, or None if it has a letter that the table lacks."""
         if word not in self._spellings:
-            self._spellings[word] = (
-                self._spell_bpe(word, self._style) if self.bpe else self._spell_parts(word)
-            )
+            if self.bpe:  # the other tone placement may avoid a letter that the table lacks
+                found = (self._spell_bpe(word, style) for style in (self._style, "hoà", "hòa"))
+                self._spellings[word] = next(filter(None, found), None)
+            else:
+                self._spellings[word] = self._spell_parts(word)
         return self._spellings[word]
 
     def encode(self, text: str) -> list[int]:
-        return [token for word in text.split() for token in self.spell(word) or ()]
+        return [token for word in text.split() for token in self.nearest_spelling(word)]
+
+    def nearest_spelling(self, word: str) -> tuple[int, ...]:
+        """A letter that the table lacks loses its marks, or else is left out. It never becomes <unk>."""
+        if tokens := self.spell(word):
+            return tokens
+        letters = (
+            next(
+                (form for form in (letter, unicodedata.normalize("NFD", letter)[0]) if form in self._ids), ""
+            )
+            for letter in word
+        )
+        return (self.spell(plain) if (plain := "".join(letters)) else None) or ()
 
     def count(self, text: str) -> int:
         return len(self.encode(text))

@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 CURVE_FILE, SUSPECTS_FILE = "curve.json", "suspects.tsv"
 CURVE_POINTS, DEV_POINTS = 200, 10
+MAX_DEV_TIME_SHARE = 0.05  # of a short run, that drawing the curve of dev error may take
 STEPS_A_READING = 20  # the losses are fetched from the device at least this often
 # A new model first hears only short, unaugmented utterances, in small batches. It learns to align them in
 # a few hundred steps; on long and noisy ones that takes thousands.
@@ -96,6 +97,7 @@ class Trainer:
             cut_short.unlink()
         self.losses: list[float] = []
         self.batches = self.stream.load(0)
+        self.next_dev_time = 0.0
 
     def run(self) -> None:
         """Train to the end of the budget. After Ctrl-C or SIGTERM, save and raise KeyboardInterrupt."""
@@ -190,9 +192,12 @@ class Trainer:
         mean, dev_error, self.losses = fmean(self.losses), None, []
         board.add_scalar("train/loss", mean, progress.step)
         board.add_scalar("train/lr", self.stepper.rate(before), progress.step)
-        if int(DEV_POINTS * before) < int(DEV_POINTS * progress.share):
+        is_due = int(DEV_POINTS * before) < int(DEV_POINTS * progress.share)
+        if is_due and (progress.share == 1 or time.monotonic() > self.next_dev_time):
+            began = time.monotonic()
             batches = plain_batches(job.dev, job.units, self.stream.batch_seconds)
             dev_error = error_rate(self.objective, batches, job.units)
+            self.next_dev_time = began + (time.monotonic() - began) / MAX_DEV_TIME_SHARE
             board.add_scalar("dev/syer", dev_error, progress.step)
             epoch, speed = (
                 progress.audio_seconds / job.corpus_seconds,

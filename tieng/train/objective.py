@@ -56,7 +56,7 @@ class Objective(nn.Module):
             logits = _project(model.ctc_output[1], encoded)  # (N, T, V), past the head's dropout
             scores = logits.float().log_softmax(2)
             # PyTorch needs these lengths on the host, and would wait for the device to get them.
-            sizes = [encoder_frames(count) for count in batch.frames.tolist()], batch.lengths.tolist()
+            sizes = torch.tensor([encoder_frames(count) for count in batch.frames.tolist()]), batch.lengths
             ctc = functional.ctc_loss(
                 scores.transpose(0, 1), tokens, *sizes, reduction="none", zero_infinity=True
             )

@@ -31,8 +31,8 @@ def depthwise(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    channels, _, height, width = (int(size) for size in weight.shape)
-    if height == 1 < width and x.is_cpu and not torch.jit.is_tracing():
+    channels, _, height, width = weight.shape
+    if height == 1 < width and x.is_cpu:
         # In bf16, oneDNN can loop for ever on a long kernel that lies along the width.
         return _convolve(x.transpose(1, 2), weight.transpose(2, 3), bias).transpose(1, 2)
     padding = (height // 2, width // 2)

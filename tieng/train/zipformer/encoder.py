@@ -1,4 +1,4 @@
-"""The Zipformer encoder's computation over the weights of icefall's modules, for training and export.
+"""The Zipformer encoder's computation over the weights of icefall's modules, for training.
 
 It gives the same output as the modules' own forward pass in fewer passes over memory: channels stay
 last, constants are folded into biases, and the Balancer and Whiten gradient terms are left out.
@@ -14,15 +14,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tieng.model.constants import HIDDEN_SCORE, LEFT, LOUDNESS_EXPONENT, MAX_OFFSET, RIGHT
 from tieng.train.zipformer.convolutions import depthwise
 from tieng.train.zipformer.offsets import by_key
-from tieng.train.zipformer.swoosh import LEFT, RIGHT
+from tieng.train.zipformer.swoosh import swoosh
 
 type Part = Any  # one of icefall's modules, which have no type annotations
-# Frames further apart than this (40 s at the highest rate) share one position embedding.
-MAX_OFFSET = 2000
-HIDDEN_SCORE = -1000.0
-LOUDNESS_EXPONENT = 0.3  # of power
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Layout:
     positions: Tensor  # (2T, position_dim), for offsets 1-T to T
     keep: Tensor  # (N, T, 1): 1 on speech, 0 on padding
     hide: Tensor  # (N, 1, 1, T): added to attention scores
-    size: tuple[int, int]  # N and T; read once, since each reading is several nodes of the ONNX graph
+    size: tuple[int, int]  # N and T
 
 
 @dataclass
@@ -145,10 +142,8 @@ def _layer(layer: Part, start: Tensor, layout: Layout, dropout: Dropout) -> Tens
 
 
 def _feed_forward(module: Part, x: Tensor, dropout: Dropout) -> Tensor:
-    hidden = LEFT(functional.linear(x, module.in_proj.weight, module.in_proj.bias - LEFT.shift))
-    return functional.linear(
-        hidden, *LEFT.after(dropout.channels(module.out_proj.weight), module.out_proj.bias)
-    )
+    hidden = swoosh(functional.linear(x, module.in_proj.weight, module.in_proj.bias - LEFT.shift), LEFT)
+    return functional.linear(hidden, dropout.channels(module.out_proj.weight), module.out_proj.bias)
 
 
 def normalise(features: Tensor, frames: Tensor) -> Tensor:
@@ -165,16 +160,15 @@ def _front_end(front: Part, features: Tensor) -> Tensor:
     # (N, 1, T, 80), stored with channels last
     x = features.to(front.out.weight.dtype)[:, :, :, None].permute(0, 3, 1, 2)
     convs: list[Part] = [module for module in front.conv if isinstance(module, nn.Conv2d)]
-    for index, conv in enumerate(convs):
-        weight, bias = RIGHT.after(conv.weight, conv.bias) if index else (conv.weight, conv.bias)
-        weight = weight if torch.jit.is_tracing() else weight.to(memory_format=torch.channels_last)
-        x = RIGHT(functional.conv2d(x, weight, bias - RIGHT.shift, conv.stride, conv.padding))
-    x = RIGHT.finished(x.permute(0, 2, 3, 1))  # (N, T, 19, C)
+    for conv in convs:
+        weight = conv.weight.to(memory_format=torch.channels_last)
+        x = swoosh(functional.conv2d(x, weight, conv.bias - RIGHT.shift, conv.stride, conv.padding), RIGHT)
+    x = x.permute(0, 2, 3, 1)  # (N, T, 19, C)
     block = front.convnext
     widen, narrow = block.pointwise_conv1, block.pointwise_conv2
     y = depthwise(x, block.depthwise_conv.weight, block.depthwise_conv.bias)
-    y = LEFT(functional.linear(y, widen.weight.flatten(1), widen.bias - LEFT.shift))
-    x = x + functional.linear(y, *LEFT.after(narrow.weight.flatten(1), narrow.bias))
+    y = swoosh(functional.linear(y, widen.weight.flatten(1), widen.bias - LEFT.shift), LEFT)
+    x = x + functional.linear(y, narrow.weight.flatten(1), narrow.bias)
     # icefall flattens channels before frequencies; reordering the weight is cheaper than reordering x.
     weight = front.out.weight.view(front.out.out_features, front.layer3_channels, -1).transpose(1, 2)
     return _bias_norm(front.out_norm, functional.linear(x.flatten(2), weight.flatten(1), front.out.bias))
@@ -211,7 +205,7 @@ def _convolution(module: Part, x: Tensor, keep: Tensor) -> Tensor:
     conv, out = module.depthwise_conv, module.out_proj
     x = functional.glu(module.in_proj(x), 2)
     x = depthwise((x * keep).unsqueeze(1), conv.weight.unsqueeze(2), conv.bias - RIGHT.shift)
-    return functional.linear(RIGHT(x.squeeze(1)), *RIGHT.after(out.weight, out.bias))
+    return functional.linear(swoosh(x.squeeze(1), RIGHT), out.weight, out.bias)
 
 
 def _bias_norm(module: Part, x: Tensor) -> Tensor:
@@ -220,8 +214,6 @@ def _bias_norm(module: Part, x: Tensor) -> Tensor:
 
 
 def _mix(before: Tensor, after: Tensor, scale: Tensor) -> Tensor:
-    if torch.jit.is_tracing():
-        return before + (after - before) * scale
     return _Mix.apply(before, after, scale.to(before.dtype))
 
 

@@ -19,11 +19,14 @@ class CtcJoiner(nn.Module):
 
     def project(self, encoded: Tensor) -> Tensor:
         """From the encoder's own output (N, T, C) to what `forward` takes a frame of: (N, T, width)."""
+        return nn.functional.linear(encoded, *self.projection())
+
+    def projection(self) -> tuple[Tensor, Tensor]:
         weight, bias = self.joiner.encoder_proj.weight, self.joiner.encoder_proj.bias
         if self.ctc:
             weight = torch.cat([weight, self.share * self.ctc.weight])
             bias = torch.cat([bias, self.share * self.ctc.bias])
-        return nn.functional.linear(encoded, weight, bias)
+        return weight, bias
 
     def forward(self, projected: Tensor, predicted: Tensor) -> Tensor:
         layer = self.joiner.output_linear

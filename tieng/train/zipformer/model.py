@@ -49,7 +49,7 @@ def build_model(architecture: Architecture, units: int) -> AsrModel:
     if architecture.context > 1:
         dim, groups = architecture.decoder_dim, model.decoder.conv.groups
         model.decoder.conv = GroupedConv(dim, dim, architecture.context, groups=groups, bias=False)
-    model.normalise = architecture.normalise
+    model.normalise, model.position_head_dim = architecture.normalise, architecture.position_head_dim
     for name, parameter in model.named_parameters():
         if UNUSED.search(name):
             parameter.requires_grad_(False)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 def call_in_bf16(module: nn.Module, *inputs: Tensor) -> Any:
     """Autocast would convert each weight on its own, and each gradient back."""
     weights = {name: weight for name, weight in module.named_parameters() if not name.endswith("log_scale")}
-    copies = {}
+    copies: dict[str, Tensor] = {}
     for learned in (True, False):
         if group := {name: weight for name, weight in weights.items() if weight.requires_grad == learned}:
             copies |= zip(group, _ToBf16.apply(*group.values()), strict=True)

@@ -10,11 +10,9 @@ import torch
 from torch import Tensor
 
 from tieng.errors import TiengError
+from tieng.model.constants import USUAL_POSITION_HEAD_DIM
 from tieng.train.options import Architecture
 from tieng.train.zipformer.model import build_model
-
-# The shapes give only the product of this and the number of heads; icefall's recipes never change it.
-USUAL_POSITION_HEAD_DIM = 4
 
 
 class _Inert:

@@ -1,6 +1,5 @@
-"""The Zipformer's activations, in the quickest form for each device and for ONNX."""
+"""The Zipformer's activations, in the quickest form for each device."""
 
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -10,48 +9,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-SWOOSH_SLOPE = 0.08
-SCALE = 1 - SWOOSH_SLOPE  # the slope far to the right
-# log(1 + exp(-a)) is HEIGHT * sigmoid(-a - DELAY) to within 0.0011, for every a >= 0.
-HEIGHT, DELAY = 2.338689, 0.866758
+from tieng.model.constants import SWOOSH_SLOPE, Swoosh
+
 # log(1 + e) / e for e from 0 to 1, highest power first.
 _NODES = (1 - np.cos(np.linspace(0.01, np.pi, 200))) / 2
 LOG_SERIES = tuple(np.polyfit(_NODES, np.log1p(_NODES) / _NODES, 7).astype(np.float32))
 
 
-@dataclass(frozen=True)
-class Swoosh:
-    """softplus(x - shift) - 0.08 x - offset. The caller takes `shift` off the bias of the layer before.
-
-    For ONNX, a scale and a constant are left to the next layer's weights, which spares the graph two passes.
-    """
-
-    shift: float
-    offset: float
-
-    @property
-    def constant(self) -> float:
-        return SWOOSH_SLOPE * self.shift + self.offset
-
-    def __call__(self, shifted: Tensor) -> Tensor:
-        if torch.jit.is_tracing():
-            # ONNX Runtime's Softplus and Log are several times slower than all of this.
-            bend = (torch.tensor(-DELAY) - shifted.abs()).sigmoid()
-            return functional.leaky_relu(shifted, -SWOOSH_SLOPE / SCALE) + HEIGHT / SCALE * bend
-        return (_CpuSwoosh if shifted.is_cpu else _Swoosh).apply(shifted, self.constant)
-
-    def after(self, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        """The weight and bias of the next layer."""
-        if not torch.jit.is_tracing():
-            return weight, bias
-        return weight * SCALE, bias - self.constant * weight.flatten(1).sum(1)
-
-    def finished(self, output: Tensor) -> Tensor:
-        """The output, where no layer follows."""
-        return output * SCALE - self.constant if torch.jit.is_tracing() else output
-
-
-LEFT, RIGHT = Swoosh(4.0, 0.035), Swoosh(1.0, 0.313261687)
+def swoosh(shifted: Tensor, kind: Swoosh) -> Tensor:
+    """The layer before has taken `kind.shift` off its bias."""
+    return (_CpuSwoosh if shifted.is_cpu else _Swoosh).apply(shifted, kind.constant)
 
 
 class _Swoosh(torch.autograd.Function):
@@ -132,7 +99,7 @@ def _compute(x: np.ndarray, constant: np.float32, result: np.ndarray) -> None:
         decay, series = _decay(x[index]), np.float32(0)
         for coefficient in LOG_SERIES:
             series = series * decay + coefficient
-        slope = np.float32(SCALE) if x[index] > 0 else np.float32(-SWOOSH_SLOPE)
+        slope = np.float32(1 - SWOOSH_SLOPE) if x[index] > 0 else np.float32(-SWOOSH_SLOPE)
         result[index] = slope * x[index] + series * decay - constant
 
 
