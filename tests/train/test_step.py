@@ -23,7 +23,7 @@ from tieng.train.hardware import Hardware
 from tieng.train.objective import Objective
 from tieng.train.options import TrainOptions
 from tieng.train.step import MAX_BAD_BATCHES, Stepper
-from tieng.train.zipformer.model import build_model, freeze_upper_layers
+from tieng.train.zipformer.model import build_model
 
 CPU = torch.device("cpu")
 
@@ -79,12 +79,11 @@ def test_wrong_transcripts_are_suspect_where_the_model_can_tell(speech):
     assert {"5", "17"} <= set(suspects) and len(suspects) <= 5
 
 
-def test_replay_holds_the_encoder_near_its_start_and_upper_layers_stay(model, monkeypatch):
+def test_replay_holds_the_encoder_near_its_start(model, monkeypatch):
     monkeypatch.setattr("tieng.train.replay.UTTERANCES", 4)
     drift = []
     for held in (False, True):
         objective = Objective(copy.deepcopy(model), TrainOptions(), bf16=False)
-        freeze_upper_layers(objective.model)
         objective.hold_to_present_weights(50)
         replay, objective.replay = objective.replay, objective.replay if held else None
         stepper = Stepper(objective, Hardware(CPU, bf16=False), 0.02, True)
@@ -92,7 +91,6 @@ def test_replay_holds_the_encoder_near_its_start_and_upper_layers_stay(model, mo
             stepper(batch(), 0.3)
         drift.append(replay.penalty(objective.eval().encode).item())
     assert drift[1] < drift[0] / 2
-    torch.testing.assert_close(objective.model.joiner.state_dict(), model.joiner.state_dict(), atol=0, rtol=0)
 
 
 def test_a_failed_write_leaves_the_last_checkpoint(stepper, model, tmp_path):

@@ -35,7 +35,7 @@ SIZES = ((50, "cpu"), (500, "small"), (5000, "medium"), (float("inf"), "large"))
 SHORT_CPU_MINUTES = 120
 SMALL_BATCH_SECONDS, CPU_BATCH_SECONDS, GPU_BATCH_SECONDS_PER_GB, MAX_GPU_BATCH_SECONDS = 50, 150, 15, 600
 FRESH_EPOCHS, FRESH_LR = 30.0, 0.06
-ADAPTATION_HOURS, ADAPTATION_LR = 10, 0.01  # with less speech, only the lower layers of a start learn
+ADAPTATION_HOURS, ADAPTATION_LR = 10, 0.01  # with less speech, the encoder is held near its start
 FINE_TUNING_EPOCHS = (4, 12)  # the fewest, from an hour of speech up, and the most
 ICEFALL_LR, ICEFALL_STEP_SECONDS = 0.0045, 2000  # its recipe for fine-tuning
 
@@ -136,7 +136,7 @@ def _plan(exp: Experiment) -> Summary:
 
 
 def _fine_tuning(hours: float, step_seconds: float) -> tuple[float, float]:
-    """The epochs and the rate. Where every weight learns, the rate follows the root of the batch."""
+    """The epochs and the rate. On a large corpus, the rate follows the root of the batch."""
     epochs = round(min(max(FINE_TUNING_EPOCHS[0] / hours**0.5, FINE_TUNING_EPOCHS[0]), FINE_TUNING_EPOCHS[1]))
     scaled = ICEFALL_LR * min(step_seconds / ICEFALL_STEP_SECONDS, 1) ** 0.5
     return epochs, ADAPTATION_LR if hours < ADAPTATION_HOURS else round(scaled, 5)

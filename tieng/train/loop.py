@@ -31,7 +31,7 @@ from tieng.train.hardware import choose_hardware
 from tieng.train.objective import Objective
 from tieng.train.options import Architecture, Augmentation, TrainOptions
 from tieng.train.step import Stepper
-from tieng.train.zipformer.model import build_model, freeze_upper_layers, initialise
+from tieng.train.zipformer.model import build_model, initialise
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class Job:
     noises: Sequence[Path] = ()
     rooms: Sequence[Path] = ()
     start: Path | None = None  # the weights to fine-tune
-    adapting: bool = False  # with little data: the upper layers stay, and the encoder is held near its start
+    adapting: bool = False  # with little data: the encoder is held near its start
 
 
 class Trainer:
@@ -78,7 +78,6 @@ class Trainer:
             initialise(self.model, *_sample(job))
         self.objective = Objective(self.model, options, self.hardware.bf16).to(self.hardware.device)
         if job.adapting:
-            freeze_upper_layers(self.model)
             self.objective.hold_to_present_weights(options.batch_seconds)
         self.stepper = Stepper(self.objective, self.hardware, options.lr, bool(job.start))
         self.progress = checkpoint.resume(job.output, self.model, self.stepper.optimizer)

@@ -22,7 +22,7 @@ from tieng.train.batches import collate
 
 UTTERANCES, BATCH_UTTERANCES = 240, 4
 SNR_DB = (20, 45)
-WEIGHT = 0.5  # of each replayed frame's relative squared error, for each second in a training batch
+WEIGHT = 0.3  # of each replayed frame's relative squared error, for each second in a training batch
 type Encode = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
 

@@ -98,12 +98,3 @@ def bounded_parameters(model: AsrModel) -> list[tuple[list[torch.Tensor], tuple[
         ([parameter.data for name, parameter in model.named_parameters() if name.endswith(suffix)], bounds)
         for suffix, bounds in (("bypass_scale", BYPASS_RANGE), ("log_scale", LOG_SCALE_RANGE))
     ]
-
-
-def freeze_upper_layers(model: AsrModel) -> None:
-    """Leave the front end and the lower half of the stacks to learn. They hear the channel and the voice."""
-    model.requires_grad_(False)
-    stacks = model.encoder.encoders
-    for part in (model.encoder_embed, *stacks[: (len(stacks) + 1) // 2]):
-        for name, parameter in part.named_parameters():
-            parameter.requires_grad_(not UNUSED.search(name))
