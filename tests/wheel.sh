@@ -17,7 +17,7 @@ fail() { echo "wheel: $*" >&2; exit 1; }
 export UV_SYSTEM_CERTS=1
 python -m build --installer uv --outdir dist "$TIENG_HOME" >build.log 2>&1 || fail "no wheel: $(<build.log)"
 python -m venv --without-pip env
-uv pip install --quiet --python env dist/tieng-*.whl
+CC=false CXX=false uv pip install --quiet --python env dist/tieng-*.whl
 unset TIENG_HOME PYTHONPATH
 PATH=$PWD/env/bin:$PATH
 

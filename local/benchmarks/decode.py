@@ -63,7 +63,9 @@ def _compare(
     case: str, model: Path, stock: Path, clips: Sequence[Clip], files: Sequence[Path]
 ) -> Iterator[Row]:
     seconds = sum(clip.seconds for clip in clips)
-    pilots = alternate(*(partial(_peer, stock, setting, 1, files) for setting in PEER_SETTINGS), rounds=1)
+    pilots = alternate(
+        *(partial(_peer, stock, setting, 1, files[::3]) for setting in PEER_SETTINGS), rounds=1
+    )
     best = min(zip(pilots, PEER_SETTINGS, strict=True))[1]
     for search, beam in (("greedy", 1), ("beam 4", 4)):
         texts: dict[str, list[str]] = {}

@@ -113,6 +113,10 @@ def _name_tests(tests: Sequence[str], earlier: Mapping[str, list[str]]) -> dict[
 def _locate(flag: str, path: str, may_be_dataset: bool) -> str:
     expanded = Path(path).expanduser()
     if path and expanded.exists():
+        if expanded.is_fifo():
+            raise TiengError(
+                f"{flag}: '{path}' is a pipe, and an experiment reads its inputs again; give a file"
+            )
         if not os.access(expanded, os.R_OK):
             raise TiengError(f"{flag}: there is no permission to read '{path}'")
         return _absolute(expanded)

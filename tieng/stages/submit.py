@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from tieng.corpus.manifest import read_utterances
 from tieng.errors import TiengError
-from tieng.formats.writers import NO_CLASSIFIER, WRITERS, read_jsonl
+from tieng.formats.writers import NO_CLASSIFIER, WRITERS, check_names, read_jsonl
 from tieng.model.folder import EMOTION
 from tieng.score.matching import some
 from tieng.stages.decode import TRANSCRIPTS, decoded_sets
@@ -14,8 +15,8 @@ from tieng.stages.emotion import will_have_classifier
 from tieng.stages.experiment import Experiment
 from tieng.stages.output import Output
 from tieng.stages.records import Summary
-from tieng.stages.sets import all_tests, chosen_tests
-from tieng.submission.archive import pack
+from tieng.stages.sets import all_tests, chosen_tests, prepared_test
+from tieng.submission.archive import pack, split_member_name
 from tieng.submission.validate import validate
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,15 @@ def outputs(exp: Experiment) -> Iterator[Output]:
     )
 
 
+def check(exp: Experiment) -> None:
+    split_member_name(exp.settings.submit.member_name)
+
+
 def check_data(exp: Experiment) -> None:
+    form = "tsv" if exp.settings.submit.format != "ctm" and will_have_classifier(exp) else "ctm"
+    for data in (prepared_test(exp, name) for name in chosen_tests(exp)):
+        if exp.find(data):
+            check_names((item.name for item in read_utterances(exp.folder / data)), form)
     if exp.settings.submit.format == "tsv" and all_tests(exp) and not will_have_classifier(exp):
         raise TiengError(f"{NO_CLASSIFIER}. To go on without emotions, add --set submit.format=ctm")
 

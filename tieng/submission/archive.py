@@ -23,15 +23,7 @@ def pack(
 
     The primary run also gets the latest time-stamp, so it wins under either of the rules.
     """
-    before, role, after = member_name.removesuffix(".ctm").partition("{role}")
-    if not role or NOT_IN_ID.search((before + after).replace(".", "")) or before.startswith("."):
-        raise TiengError(
-            f"member name '{member_name}' must be a plain file name such as team_t1_{{role}}.ctm"
-        )
-    if PRIMARY in (before + after).upper():
-        raise TiengError(
-            f"member name '{member_name}' would mark every run {PRIMARY}; {{role}} does the marking"
-        )
+    before, after = split_member_name(member_name)
     paths = [primary, *contrastive]
     check_output(output, "archive of runs", paths)
     roles = [PRIMARY, *(f"{CONTRASTIVE}{number}" for number in range(1, len(paths)))]
@@ -47,6 +39,20 @@ def pack(
             member.size, member.mtime = len(content), now - age * SECONDS_APART
             archive.addfile(member, BytesIO(content))
     return list(runs)
+
+
+def split_member_name(member_name: str) -> tuple[str, str]:
+    """What stands before and after {role}, without the suffix."""
+    before, role, after = member_name.removesuffix(".ctm").partition("{role}")
+    if not role or NOT_IN_ID.search((before + after).replace(".", "")) or before.startswith("."):
+        raise TiengError(
+            f"member name '{member_name}' must be a plain file name such as team_t1_{{role}}.ctm"
+        )
+    if PRIMARY in (before + after).upper():
+        raise TiengError(
+            f"member name '{member_name}' would mark every run {PRIMARY}; {{role}} does the marking"
+        )
+    return before, after
 
 
 def _valid_run(path: Path) -> bytes:
