@@ -8,6 +8,8 @@ source "$(dirname -- "${BASH_SOURCE[0]}")/../local/env.sh"
 cd "$TIENG_HOME"
 # Tests that copy the recipe elsewhere must not be led back to this folder.
 unset TIENG_HOME
+# Tests start many processes, and without cached bytecode each would compile PyTorch anew.
+unset PYTHONDONTWRITEBYTECODE
 
 set -x
 ruff check .
