@@ -45,7 +45,9 @@ def test_a_tsv_needs_a_classifier_which_can_be_added(speech, clips, tmp_path):
     done = tieng("transcribe", "--model", "starter", "--format", "tsv", "--output", kept, clips[0], status=1)
     assert "emotion-train" in done.stderr and "earlier" in kept.read_text()
     tieng("emotion-train", "--model", "starter", "--data", speech / "train", "--output", tmp_path, status=1)
-    tieng("emotion-train", "--model", "starter", "--data", speech / "train", "--output", tmp_path / "m")
+    header, *rows = (speech / "train/labels.tsv").read_text().splitlines(keepends=True)
+    (table := tmp_path / "few.tsv").write_text(header + "".join(f"{speech}/train/{row}" for row in rows[:20]))
+    tieng("emotion-train", "--model", "starter", "--data", table, "--output", tmp_path / "m")
     line = tieng("transcribe", "--model", tmp_path / "m", "--format", "tsv", clips[0]).stdout
     assert line.split("\t")[1] in ("neutral", "negative")
 

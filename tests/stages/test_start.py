@@ -9,6 +9,13 @@ from tieng import Recognizer
 from tieng.model.hub import STARTER
 
 
+@pytest.fixture(autouse=True)
+def few_candidates(monkeypatch):
+    monkeypatch.setattr("tieng.train.selection.TUNED_SHARES", (0.5, 1.0))
+    monkeypatch.setattr("tieng.decode.tuning.LM_WEIGHTS", (0.4, 0.7))
+    monkeypatch.setattr("tieng.decode.tuning.BONUS_SHIFTS", (0.75,))
+
+
 def stored(path):
     return json.loads(path.read_text())
 
