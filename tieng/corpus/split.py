@@ -2,13 +2,12 @@
 
 import hashlib
 import math
-import os
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
+from tieng.atomic import link_or_copy
 from tieng.audio.load import AudioError
 from tieng.corpus.manifest import Utterance, cut_record, read_utterances, stored_path, write_cuts
 from tieng.corpus.overlap import sentence_key
@@ -107,10 +106,7 @@ def _write(utterances: Iterable[Utterance], source: Path, output: Path, losses: 
             stored = stored_path(utterance.audio, source, source)
             if not (output / stored).exists() and not Path(stored).is_absolute():
                 (output / stored).parent.mkdir(parents=True, exist_ok=True)
-                try:
-                    os.link(utterance.audio, output / stored)
-                except OSError:  # another file system, or one without links
-                    shutil.copyfile(utterance.audio, output / stored)
+                link_or_copy(utterance.audio, output / stored)
             yield cut_record(utterance, stored)
 
     write_cuts(output, records())
