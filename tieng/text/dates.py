@@ -123,7 +123,7 @@ def _season(match: Match, before: Before) -> str | None:
 
 
 @RULES.add(
-    rf"{HOUR}(?:[:hHg]| [hg] ?|h (?=[0-5]\d(?:\b[^-/.,]|$)))([0-5]\d)"
+    rf"{HOUR}(?:[:hHg]| [hg] ?|h (?=[0-5]\d(?:[mp]\b|\b[^-/.,]|$)))([0-5]\d)"
     r"(?:[:mp']([0-5]\d)(?:s\b| giây|\"|'')?|(?:ph?|m)\b|'| ?phút)?(?![.,/]?\d{3}|\d)"
 )
 def _time(match: Match, before: Before) -> str | None:

@@ -15,10 +15,11 @@ ADDRESS_SIGNS = {".": " chấm ", "@": " a còng ", "/": " gạch chéo ", "_": 
 SPELLED_IN_ADDRESS = ("www", "vn")
 
 _ADDRESS_HINT = re.compile(
-    r"[.:@](?=[\w/])(?:(?<=\w\.)(?:com|net|org|edu|gov|info|vn|io)\b|(?<=:)//|(?<=www\.)|(?<=\w@)\w)"
+    r"[.:@](?=[\w/])(?:(?<=\w\.)(?:com|net|org|edu|gov|info|vn|io|COM|NET|ORG)\b|(?<=:)//|(?<=www\.)|(?<=\w@)\w)"
 )
 _ADDRESS = re.compile(r"(?<![\w.@/-])(?:[a-zA-Z]+://)?\w[\w.@/-]*(?:[?#]\S+)?")
 _ENTITY = re.compile(r"&(?:[a-z]{2,8}|#\d{2,5});")
+_FORMULA = re.compile(r"\{\\(?:display|text|script)style .*\}")  # TeX, as Wikipedia repeats each formula
 _NUMBER_SIGN = re.compile("[¼-¾⅐-⅞Ⅰ-Ⅻ₀-₉²³⁄]")
 _FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
 # Most paragraphs hold only printable ASCII, Vietnamese letters and quotes, and have no character to replace.
@@ -55,6 +56,8 @@ def _in_capitals(text: str) -> bool:
 
 
 def _prepare(text: str) -> str:
+    if "{\\" in text:
+        text = _FORMULA.sub(" ", text)
     if _NOT_PLAIN.search(text):
         text = drop_tags(clean_characters(_ENTITY.sub(lambda entity: html.unescape(entity[0]), text)))
         text = _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), text)

@@ -16,6 +16,8 @@ _MORE = re.compile(r" ?(?:[-.,:/)hHg°º○'′]? ?\d|g\b|[/-] ?[A-ZĐ]|[A-Z]{1,
 _PLAIN_AMOUNT = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}|,\d\d?)(?![\d.]|-\d)")
 LONGEST_PLAIN_RUN = 7  # digits; a longer one may be a phone number
 _PAIR = r"\d\d? ?[-/] ?\d\d?"
+_LONE_CAPITAL = re.compile(r"\b[A-Z] ?$")
+_WORD = re.compile(r" [a-zà-ỹ]")
 _FAR_END = re.compile(r" ?(?:-|~|x|×|đến|tới|và) ?\d[\d.,]{0,12}(?<=\d)")
 
 
@@ -38,10 +40,13 @@ def _fraction(match: Match, before: Before) -> str | None:
     top, bottom = int(match[1].replace(".", "")), int(match[4].replace(".", ""))
     if match[3] == ":":  # only the scale of a map is a fraction
         return f"một phần {cardinal(bottom)}" if top == 1 and bottom >= 100 and bottom % 50 == 0 else None
-    if follows(before, "label") or follows(before, "score"):
+    if follows(before, "label") or follows(before, "score") or 1000 < top < bottom < top + 20 < 2100:
         return f"{decimal(str(top), match[2])} {decimal(str(bottom), match[5])}"
     is_mark = follows(before, "rank") or match.string.startswith(" điểm", match.end()) or match[2] or match[5]
-    is_count = top > 1 and bottom > 10 and precedes(match.string, match.end(), "counted")
+    is_count = top > 1 and bottom > 10 and bottom not in (100, 1000)
+    is_count &= bool(_WORD.match(match.string, match.end())) and not precedes(
+        match.string, match.end(), "whole"
+    )
     is_count |= top > 1 and (top, bottom) != (2, 3) and precedes(match.string, match.end(), "tally")
     if top < bottom and (top < 10 or bottom in (100, 1000)) and not is_mark and not is_count:
         return f"{cardinal(top)} phần {counted(bottom)}"
@@ -124,7 +129,8 @@ def _decimal_comma(match: Match, before: Before) -> str | None:
 def _decimal_point(match: Match, before: Before) -> str | None:
     """The English way to write a decimal, known from its length, its unit or the word before it."""
     end, head = _end_of_range(match), before_list(before)
-    in_prose = split_syllable(head[-1]) and not follows(head, "version") and match[2] != "0"
+    after_letter = _LONE_CAPITAL.search(match.string, max(match.start() - 3, 0), match.start())  # lô A 2.10
+    in_prose = split_syllable(head[-1]) and not (follows(head, "version") or after_letter) and match[2] != "0"
     is_decimal = (
         len(match[2]) > 3
         or (match[1] == "0" and len(match[2]) > 1)
@@ -154,7 +160,8 @@ def read_whole(digits: str, before: Before) -> str:
         return ordinal(int(digits))
     if before[-1] == "tháng":
         return counted(int(digits))
-    return integer(digits) if before[-1] == "số" else cardinal(int(digits))
+    is_name = before[-1] == "số" or (len(before[-1]) == 1 and before[-1] in "bcdfghkmp")  # C 03
+    return integer(digits) if is_name else cardinal(int(digits))
 
 
 def read_numeral(text: str, digits: Match, before: Before) -> tuple[str, int]:

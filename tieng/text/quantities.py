@@ -73,7 +73,8 @@ def _read_prefix(lead: str, at_start: bool) -> tuple[str, str]:
     if lead.rstrip().endswith(_SILENT_SIGNS):
         return lead, currency
     if sign := leading.search(lead, max(len(lead) - LONGEST_PREFIX, 0)):
-        return f"{lead[: sign.start()]} {table[sign[1]]}", currency
+        lead, word = lead[: sign.start()].rstrip(), table[sign[1]]
+        return f"{lead.removesuffix(word)} {word}", currency  # trên >90%
     is_minus = lead.endswith((" -", "(-", "=-")) or (at_start and lead == "-")
     if is_minus and not lead[-4:-2].isupper():
         return f"{lead} âm", currency
