@@ -13,6 +13,7 @@ from tieng.train.batches import Batch
 from tieng.train.options import TrainOptions
 from tieng.train.replay import Replay
 from tieng.train.zipformer.encoder import Encoder
+from tieng.train.zipformer.linear import linear
 from tieng.train.zipformer.precision import call_in_bf16
 
 FIRST_TRANSDUCER_WEIGHT = 0.02
@@ -79,4 +80,4 @@ class Objective(nn.Module):
 
 def _project(layer: nn.Linear, x: Tensor) -> Tensor:
     """In the precision of `x`."""
-    return functional.linear(x, layer.weight.to(x.dtype), layer.bias.to(x.dtype))
+    return linear(x, layer.weight.to(x.dtype), layer.bias.to(x.dtype))

@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from tieng.model.constants import HIDDEN_SCORE, LEFT, LOUDNESS_EXPONENT, MAX_OFFSET, RIGHT
 from tieng.train.zipformer.convolutions import depthwise
+from tieng.train.zipformer.linear import linear
 from tieng.train.zipformer.offsets import by_key
 from tieng.train.zipformer.swoosh import swoosh
 
@@ -141,9 +142,13 @@ def _layer(layer: Part, start: Tensor, layout: Layout, dropout: Dropout) -> Tens
     return _mix(start, _bias_norm(layer.norm, x), dropout.layer(layer.bypass.bypass_scale))
 
 
+def _apply(layer: nn.Linear, x: Tensor) -> Tensor:
+    return linear(x, layer.weight, layer.bias)
+
+
 def _feed_forward(module: Part, x: Tensor, dropout: Dropout) -> Tensor:
-    hidden = swoosh(functional.linear(x, module.in_proj.weight, module.in_proj.bias - LEFT.shift), LEFT)
-    return functional.linear(hidden, dropout.channels(module.out_proj.weight), module.out_proj.bias)
+    hidden = swoosh(linear(x, module.in_proj.weight, module.in_proj.bias - LEFT.shift), LEFT)
+    return linear(hidden, dropout.channels(module.out_proj.weight), module.out_proj.bias)
 
 
 def normalise(features: Tensor, frames: Tensor) -> Tensor:
@@ -167,11 +172,11 @@ def _front_end(front: Part, features: Tensor) -> Tensor:
     block = front.convnext
     widen, narrow = block.pointwise_conv1, block.pointwise_conv2
     y = depthwise(x, block.depthwise_conv.weight, block.depthwise_conv.bias)
-    y = swoosh(functional.linear(y, widen.weight.flatten(1), widen.bias - LEFT.shift), LEFT)
-    x = x + functional.linear(y, narrow.weight.flatten(1), narrow.bias)
+    y = swoosh(linear(y, widen.weight.flatten(1), widen.bias - LEFT.shift), LEFT)
+    x = x + linear(y, narrow.weight.flatten(1), narrow.bias)
     # icefall flattens channels before frequencies; reordering the weight is cheaper than reordering x.
     weight = front.out.weight.view(front.out.out_features, front.layer3_channels, -1).transpose(1, 2)
-    return _bias_norm(front.out_norm, functional.linear(x.flatten(2), weight.flatten(1), front.out.bias))
+    return _bias_norm(front.out_norm, linear(x.flatten(2), weight.flatten(1), front.out.bias))
 
 
 def _attention_weights(module: Part, x: Tensor, layout: Layout) -> Tensor:
@@ -181,7 +186,7 @@ def _attention_weights(module: Part, x: Tensor, layout: Layout) -> Tensor:
     query, key, probe = (
         part.reshape(batch, time, heads, size)
         for part, size in zip(
-            module.in_proj(x).split([heads * size for size in sizes], 2), sizes, strict=True
+            _apply(module.in_proj, x).split([heads * size for size in sizes], 2), sizes, strict=True
         )
     )
     positions = module.linear_pos(layout.positions).view(-1, heads, module.pos_head_dim).permute(1, 2, 0)
@@ -192,20 +197,20 @@ def _attention_weights(module: Part, x: Tensor, layout: Layout) -> Tensor:
 
 def _attention(module: Part, x: Tensor, weights: Tensor, heads: int, layout: Layout) -> Tensor:
     (batch, time), size = layout.size, module.in_proj.out_features
-    values = module.in_proj(x).view(batch, time, heads, size // heads).transpose(1, 2)
-    return module.out_proj((weights @ values).transpose(1, 2).reshape(batch, time, size))
+    values = _apply(module.in_proj, x).view(batch, time, heads, size // heads).transpose(1, 2)
+    return _apply(module.out_proj, (weights @ values).transpose(1, 2).reshape(batch, time, size))
 
 
 def _nonlinear_attention(module: Part, x: Tensor, weights: Tensor) -> Tensor:
-    gate, values, scale = module.in_proj(x).split([module.hidden_channels] * 3, 2)
-    return module.out_proj((weights @ (values * gate.tanh())) * scale)
+    gate, values, scale = _apply(module.in_proj, x).split([module.hidden_channels] * 3, 2)
+    return _apply(module.out_proj, (weights @ (values * gate.tanh())) * scale)
 
 
 def _convolution(module: Part, x: Tensor, keep: Tensor) -> Tensor:
     conv, out = module.depthwise_conv, module.out_proj
-    x = functional.glu(module.in_proj(x), 2)
+    x = functional.glu(_apply(module.in_proj, x), 2)
     x = depthwise((x * keep).unsqueeze(1), conv.weight.unsqueeze(2), conv.bias - RIGHT.shift)
-    return functional.linear(swoosh(x.squeeze(1), RIGHT), out.weight, out.bias)
+    return linear(swoosh(x.squeeze(1), RIGHT), out.weight, out.bias)
 
 
 def _bias_norm(module: Part, x: Tensor) -> Tensor:
