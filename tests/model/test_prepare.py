@@ -57,6 +57,22 @@ def test_it_is_built_once_by_content_whoever_asks_and_after_a_kill(stock, cache,
     assert len(built) == 1 and list(cache.glob("*.onnx")) == [found]
 
 
+def test_the_predictor_gives_the_stock_output(stock):
+    assert prepare.prepared_predictor(stock / "decoder.onnx") != stock / "decoder.onnx"
+    contexts = np.array([[-1, 0], [5, 1999], [7, 7]])
+    ours, theirs = (networks(stock / "encoder.onnx", prepare=it).predict(contexts) for it in (True, False))
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+def test_a_large_joiner_runs_in_int8_and_each_row_stands_alone(stock, monkeypatch):
+    monkeypatch.setattr(prepare, "LARGE_JOINER_BYTES", 0)
+    ours, exact = (networks(stock / name) for name in ("encoder.int8.onnx", "encoder.onnx"))
+    encoded, predicted = np.random.default_rng(0).normal(size=(2, 9, 16)).astype(np.float32)
+    found, expected = ours.join(encoded, predicted), exact.join(encoded, predicted)
+    assert 0 < np.linalg.norm(found - expected) < 0.02 * np.linalg.norm(expected)
+    np.testing.assert_array_equal(ours.join(encoded[:1], predicted[:1]), found[:1])
+
+
 def test_without_a_cache_it_is_kept_in_memory(stock, tmp_path):
     (tmp_path / "cache").write_text("not a folder")
     assert len(networks(stock / "encoder.int8.onnx").encode([features(99)], True)[0][1]) == 4

@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 
 from tieng.errors import TiengError
-from tieng.model.prepare import prepared_encoder
+from tieng.model.prepare import prepared_encoder, prepared_joiner, prepared_predictor
 
 MIN_FRAMES = 32  # below this the deepest stack would have no frame
 PADDING_LOG_MEL = -16.0
@@ -33,7 +33,10 @@ class Networks:
         self.takes_batches, self._path, self._threads = device == "cuda", encoder, threads
         self._graph = prepared_encoder(encoder) if prepare else encoder
         self._encoder = _session(self._graph, encoder, device)
-        self._decoder, self._joiner = _session(decoder, decoder), _session(joiner, joiner)
+        self._decoder = _session(prepared_predictor(decoder) if prepare else decoder, decoder)
+        self._joiner = _session(
+            prepared_joiner(joiner) if prepare and "int8" in encoder.name else joiner, joiner
+        )
         if len(self._encoder.get_inputs()) != 2:
             raise TiengError(f"{encoder} is a streaming encoder; only non-streaming ones are supported")
         self._features, self._frames = (item.name for item in self._encoder.get_inputs())

@@ -1,8 +1,10 @@
-"""Another publisher's encoder, rebuilt as our quicker graph and kept in the user's cache."""
+"""A model's networks, rebuilt as quicker graphs and kept in the user's cache."""
 
 import logging
 import mmap
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +22,27 @@ OUR_OUTPUT = b"layer_0"  # only our graphs give their inner layers
 # The relative difference between the two graphs' outputs. Rounding to int8 alone makes a few percent.
 TOLERANCE = 0.15
 PROBE_FRAMES = 303
+LARGE_JOINER_BYTES = 1 << 20
 
 
 def prepared_encoder(encoder: Path) -> Path | bytes:
     """The file to run: `encoder` itself if it is ours or of an unknown kind. Bytes if there is no cache."""
-    if _is_ours(encoder):
-        return encoder
-    cached = cache_folder("encoders") / f"{file_digest(encoder)}-{FORMAT}.onnx"
+    return encoder if _is_ours(encoder) else _cached(encoder, _rebuild)
+
+
+def prepared_joiner(joiner: Path) -> Path | bytes:
+    """In int8, if it is large enough to gain by that."""
+    is_large = joiner.stat().st_size > LARGE_JOINER_BYTES
+    return _cached(joiner, partial(_rewrite, "quantize_joiner")) if is_large else joiner
+
+
+def prepared_predictor(decoder: Path) -> Path | bytes:
+    return _cached(decoder, partial(_rewrite, "batch_predictor"))
+
+
+def _cached(source: Path, build: Callable[[Path], bytes]) -> Path | bytes:
+    """An empty graph means that `source` runs as it is."""
+    cached = cache_folder("encoders") / f"{file_digest(source)}-{FORMAT}.onnx"
     if not cached.exists():
         from filelock import FileLock
 
@@ -35,7 +51,7 @@ def prepared_encoder(encoder: Path) -> Path | bytes:
                 cached.parent.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(FileLock(cached.with_suffix(".lock")))
             if not cached.exists():
-                graph = _rebuild(encoder)
+                graph = build(source)
                 try:
                     for cut_short in cached.parent.glob(f".partial-*-{cached.name}"):
                         cut_short.unlink()
@@ -43,8 +59,8 @@ def prepared_encoder(encoder: Path) -> Path | bytes:
                         scratch.write_bytes(graph)
                 except OSError as error:
                     log.warning("cannot write %s (%s), so every run prepares it", cached, error.strerror)
-                    return graph or encoder
-    return cached if cached.stat().st_size else encoder
+                    return graph or source
+    return cached if cached.stat().st_size else source
 
 
 def _is_ours(encoder: Path) -> bool:
@@ -76,6 +92,17 @@ def _rebuild(encoder: Path) -> bytes:
         reason = repr(error)[:200]
     log.info("%s is not a Zipformer as icefall exports it (%s), so it runs as it is", encoder.name, reason)
     return b""
+
+
+def _rewrite(function: str, source: Path) -> bytes:
+    import onnx
+
+    from tieng.model import head_graphs
+
+    try:
+        return getattr(head_graphs, function)(onnx.load(source, load_external_data=False)).SerializeToString()
+    except Exception:  # noqa: BLE001 (as above)
+        return b""
 
 
 def _probe(model: bytes | str) -> np.ndarray:

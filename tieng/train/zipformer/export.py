@@ -36,7 +36,7 @@ def export_model(model: Any, folder: Path, ctc_share: float = 0.0) -> None:
 
 
 def export_heads(model: Any, folder: Path, ctc_share: float = 0.0) -> None:
-    """The predictor and joiner stay in float: they are small, and int8 would tie a file to its batch."""
+    """The predictor and joiner stay in float: the usual int8 would tie a file to its batch."""
     context, joiner = model.decoder.context_size, CtcJoiner(model, ctc_share)
     _export(
         OnnxDecoderWrapper(model.decoder, model.joiner.decoder_proj),
