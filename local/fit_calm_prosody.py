@@ -16,7 +16,7 @@ from tieng.emotion.calm import CALM_PROSODY
 from tieng.emotion.description import Describer
 from tieng.emotion.listening import Example, listen
 from tieng.emotion.options import EmotionOptions
-from tieng.recognize.recognizer import Recognizer
+from tieng.recognize.transducer import load_transducer
 
 CLIPS = 400  # each is heard as it is, and once perturbed
 
@@ -24,7 +24,7 @@ CLIPS = 400  # each is heard as it is, and once perturbed
 def main(folder: Path) -> None:
     corpus = pyarrow.dataset.dataset(sorted(folder.rglob("*.parquet")))
     chosen = np.sort(np.random.default_rng(0).permutation(corpus.count_rows())[:CLIPS])
-    hear = Recognizer.load("starter", emotion=False).hear
+    hear = load_transducer("starter", emotion=False).hear
     with tempfile.TemporaryDirectory() as work:
         examples = []
         for index, audio in enumerate(corpus.take(chosen)["audio"].to_pylist()):

@@ -2,12 +2,13 @@
 # Makes .venv, installs the locked dependencies and this checkout in it, and builds KenLM's lmplz.
 # It needs no root, may be interrupted or run twice at once, and returns at once when nothing changed.
 #
-# Usage: [PYTHON=/path/to/python] local/setup.sh [base|train|cuda|dask|encoders|dev]
+# Usage: [PYTHON=/path/to/python] local/setup.sh [base|train|cuda|dask|encoders|teachers|dev]
 #   base      transcription and scoring, without PyTorch
 #   train     all that run.sh needs (the default)
 #   cuda      adds decoding on a GPU
 #   dask      adds clusters
 #   encoders  adds pretrained encoders for emotion
+#   teachers  adds Whisper and wav2vec 2.0 recognisers
 #   dev       all of these but cuda, with the test tools and the benchmarks' peers
 set -euo pipefail
 
@@ -189,14 +190,14 @@ set_up_checkout() {
   install_packages
   if trains; then add_training_tools "$venv/bin/python"; fi
   echo "$wanted" >"$stamps/$part"
-  if [[ $part == dev ]]; then echo "$wanted" | tee "$stamps"/{train,dask,encoders} >/dev/null; fi
+  if [[ $part == dev ]]; then echo "$wanted" | tee "$stamps"/{train,dask,encoders,teachers} >/dev/null; fi
   echo "$wanted" >"$stamps/base"
 }
 
 case $#:$part in
-  1:base | [01]:train | 1:cuda | 1:dask | 1:encoders | 1:dev) ;;
+  1:base | [01]:train | 1:cuda | 1:dask | 1:encoders | 1:teachers | 1:dev) ;;
   1:-h | 1:--help) sed -n '2,/^set /s/^# \{0,1\}//p' "$0"; exit ;;
-  *) die "unknown part '$*'; give one of base, train, cuda, dask, encoders, dev" ;;
+  *) die "unknown part '$*'; give one of base, train, cuda, dask, encoders, teachers, dev" ;;
 esac
 
 # Standard output is for the results of the script that called this one.

@@ -70,6 +70,39 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", choices=("cpu", "cuda"), default="cpu")
     add("--threads", metavar="N", type=count, help="default: one per core")
 
+    add = command("label", "check, align or transcribe speech, to train on what can be trusted")
+    add("--model", action="append", help=f"{MODEL_HELP}; several vote (default: gipformer)")
+    add(
+        "--data",
+        metavar="PATH",
+        action="append",
+        required=True,
+        help="clips or recordings, with or without text",
+    )
+    add(
+        "--output",
+        metavar="DIR",
+        type=Path,
+        required=True,
+        help="a Kaldi data folder; the same command goes on",
+    )
+    add("--device", choices=("cpu", "cuda"), default="cpu")
+    add("--nj", metavar="N", type=count, help="processes (default: one per core, or one on a GPU)")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler")
+
+    add = command("combine", "vote among several systems' results")
+    add("hypotheses", metavar="HYP", type=input_file, nargs="*", help="txt, tsv, ctm or json output")
+    add("--format", choices=("txt", "tsv", "ctm", "json"), default="txt")
+    add("--output", metavar="FILE", type=Path)
+    add(
+        "--dev",
+        metavar=("REF", "DEV_HYP"),
+        type=input_file,
+        nargs="+",
+        default=[],
+        help="fit the weights on a reference and each system's results for it, in the order of HYP",
+    )
+
     add = command("score", "SyER, ACC_SER and the VLSP 2025 score")
     add("reference", metavar="REF", type=input_file, help="a label table, a submission or an STM file")
     add("hypothesis", metavar="HYP", type=input_file, help="txt, tsv or ctm output")

@@ -32,7 +32,8 @@ def transcribe(given: Namespace) -> None:
     from tieng.formats.nist import ctm_id
     from tieng.formats.outputs import check_output, is_stream
     from tieng.formats.writers import NO_CLASSIFIER, ONE_RECORDING, WRITERS, check_names
-    from tieng.model.hub import DEFAULT_MODEL
+    from tieng.model.folder import EMOTION
+    from tieng.model.hub import DEFAULT_MODEL, locate_model
     from tieng.recognize.batch import find_recordings, open_journal, transcribe_batch
     from tieng.recognize.recognizer import Recognizer
     from tieng.transcript import Failure
@@ -48,11 +49,14 @@ def transcribe(given: Namespace) -> None:
         raise TiengError(ONE_RECORDING)
     if given.format == "ctm":  # NIST wants it sorted
         recordings.sort(key=lambda recording: ctm_id(recording.name))
-    if options["emotion"]:
-        from tieng.emotion.startup import import_bare_lightgbm
+    folder = locate_model(
+        given.model or DEFAULT_MODEL, "float" if given.device == "cuda" else given.precision
+    )
+    if options["emotion"] and (folder / EMOTION).is_dir():
+        from tieng.emotion.startup import start_imports
 
-        import_bare_lightgbm()
-    recognizer, failures = Recognizer.load(given.model or DEFAULT_MODEL, **options), 0
+        start_imports()
+    recognizer, failures = Recognizer.load(folder, **options), 0
     if given.format == "tsv" and not recognizer.classifier:
         raise TiengError(NO_CLASSIFIER)
     with ExitStack() as stack:
@@ -79,6 +83,39 @@ def transcribe(given: Namespace) -> None:
             stream.flush()
     if failures:
         raise TiengError(f"{failures} of {len(recordings)} files could not be read, as told above")
+
+
+def label(given: Namespace) -> None:
+    from tieng.executor import Executor
+    from tieng.labelling.corpus import Labeller
+    from tieng.labelling.folder import label_folder
+    from tieng.model.hub import DEFAULT_MODEL
+
+    labeller = Labeller.of(given.model or [DEFAULT_MODEL], given.device)
+    with Executor(given.nj or (1 if given.device == "cuda" else min(CORES, 16)), given.scheduler) as executor:
+        label_folder(given.data, given.output, labeller, executor)
+
+
+def combine(given: Namespace) -> None:
+    from io import StringIO
+
+    from tieng.decode.combine import combine_files
+    from tieng.formats.outputs import check_output, open_output
+    from tieng.formats.writers import WRITERS
+
+    dev, paths = given.dev, given.hypotheses
+    if not paths:  # they followed --dev, which took them too
+        dev, paths = dev[: len(dev) // 2 + 1], dev[len(dev) // 2 + 1 :]
+    if len(paths) < 2 or len(dev) not in (0, len(paths) + 1):
+        raise TiengError("give two or more hypotheses, and to --dev a reference and one hypothesis for each")
+    if given.output:
+        check_output(given.output, "transcript", [*dev, *paths])
+    WRITERS[given.format](combine_files(paths, dev, given.format), text := StringIO())
+    if given.output:
+        with open_output(given.output) as file:
+            file.write(text.getvalue().encode())
+    else:
+        _standard_output().write(text.getvalue())
 
 
 def score(given: Namespace) -> None:

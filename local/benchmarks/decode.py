@@ -19,12 +19,13 @@ from tieng.cores import CORES
 from tieng.decode.runtime import Networks
 from tieng.model.folder import find_networks
 from tieng.recognize.recognizer import Recognizer
+from tieng.recognize.transducer import load_transducer
 
 from .harness import Row, alternate, row
 from .material import Clip, join_clips, model_under_test, read_clips, run, syer, syer_of, write_wavs
 from .stock import export_default_shape, export_stock_of
 
-CLIPS_IN_A_LONG_ONE = 5
+LONG_SECONDS, GAP_SECONDS = 30, 0.3  # the peer fails above 40 s
 # The peer's settings that are tried: processes, threads in each, files decoded together.
 PEER_SETTINGS = ((CORES, 1, 1), (CORES, 1, 8), (1, CORES, 1), (1, CORES, 8))
 type Setting = tuple[int, int, int]
@@ -33,8 +34,7 @@ type Setting = tuple[int, int, int]
 def rows(work: Path) -> list[Row]:
     os.environ["XDG_CACHE_HOME"] = str(work / "cache")
     short = read_clips("vi/test")
-    starts = range(0, len(short), CLIPS_IN_A_LONG_ONE)
-    sets = {"short": short, "long": [join_clips(short[at : at + CLIPS_IN_A_LONG_ONE], 0.3) for at in starts]}
+    sets = {"short": short, "long": list(_long(short))}
     files = {name: write_wavs(clips, work / name) for name, clips in sets.items()}
     five_seconds = min(zip(short, files["short"], strict=True), key=lambda pair: abs(pair[0].seconds - 5))[1]
     results = []
@@ -57,6 +57,16 @@ def rows(work: Path) -> list[Row]:
         ours, *theirs = alternate(partial(_ours, model, 1, [five_seconds]), *peers, rounds=5)
         results += [row(f"{case}, one 5 s clip", ours, min(theirs)), *_cores_used(case, model, short)]
     return results
+
+
+def _long(clips: Sequence[Clip]) -> Iterator[Clip]:
+    group: list[Clip] = []
+    for clip in clips:
+        if group and sum(item.seconds + GAP_SECONDS for item in (*group, clip)) > LONG_SECONDS:
+            yield join_clips(group, GAP_SECONDS)
+            group = []
+        group.append(clip)
+    yield join_clips(group, GAP_SECONDS)
 
 
 def _compare(
@@ -117,7 +127,7 @@ def _accuracy(stock: Path, clips: Sequence[Clip]) -> Row:
     rates = []
     for prepare in (True, False):
         networks = Networks(*find_networks(stock, "int8"), prepare=prepare)
-        rates.append(syer_of(replace(Recognizer.load(stock, method="greedy"), networks=networks), clips))
+        rates.append(syer_of(replace(load_transducer(stock, method="greedy"), networks=networks), clips))
     return row("own weights exported the stock way: prepared, and as they are", rates[0], rates[1], "% SyER")
 
 

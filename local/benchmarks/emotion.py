@@ -16,6 +16,7 @@ from tieng.emotion.training import train_classifier
 from tieng.formats.labels import read_labels
 from tieng.model.folder import EMOTION
 from tieng.recognize.recognizer import Recognizer
+from tieng.recognize.transducer import Transducer, load_transducer
 
 from .harness import Row, alternate, corpus, row
 from .material import model_under_test, run
@@ -38,7 +39,7 @@ def examples(name: str) -> list[Example]:
 
 
 def with_classifier(
-    plain: Recognizer, clips: Sequence[Example], options: EmotionOptions, folder: Path, **given: Any
+    plain: Transducer, clips: Sequence[Example], options: EmotionOptions, folder: Path, **given: Any
 ) -> tuple[Recognizer, Summary]:
     summary = train_classifier(clips, plain.hear, plain.encoder_id, folder, options, **given)
     return replace(plain, classifier=Classifier.load(folder, plain.encoder_id)), summary
@@ -47,7 +48,7 @@ def with_classifier(
 def rows(work: Path) -> list[Row]:
     import opensmile
 
-    plain, folder = Recognizer.load(model_under_test(), emotion=False), corpus("vi/test")
+    plain, folder = load_transducer(model_under_test(), emotion=False), corpus("vi/test")
     model = shutil.copytree(plain.folder, work / "model")
     clips = examples("ravdess/train")[:TRAINING_CLIPS]
     full, _ = with_classifier(plain, clips, EmotionOptions(copies=1), model / EMOTION)

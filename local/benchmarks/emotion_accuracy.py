@@ -15,6 +15,7 @@ from tieng.emotion.options import EmotionOptions
 from tieng.emotion.perturb import narrow_band
 from tieng.emotion.summary import Accuracy, Summary
 from tieng.recognize.recognizer import Recognizer
+from tieng.recognize.transducer import load_transducer
 
 from .emotion import examples, with_classifier
 from .harness import Row, row
@@ -108,7 +109,7 @@ def adapted(train: Train) -> Iterator[Row]:
 
 
 def trainer(work: Path) -> Train:
-    plain = Recognizer.load(model_under_test(), emotion=False)
+    plain = load_transducer(model_under_test(), emotion=False)
     return lambda clips, options, **given: with_classifier(
         plain, clips, options, work / "emotion", cache=work / "cache", **given
     )

@@ -6,18 +6,14 @@ is new. `readers` first trains a small start on the FPT part of vi/train, or tak
 the news readers, whom it has not heard. $DOMAINS and $MINUTES choose a part.
 """
 
-import io
 import json
 import os
-import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet
-import soundfile
 
 from tieng.audio.channel import add_noise, reverberate, telephone
 from tieng.audio.load import find_audio, load_audio
@@ -25,7 +21,16 @@ from tieng.recognize.recognizer import Recognizer
 from tieng.text.normalize import normalize
 
 from .harness import Row, corpus, row
-from .material import Clip, model_under_test, read_clips, run_recipe, syer_of, write_wavs
+from .material import (
+    Clip,
+    first_minutes,
+    model_under_test,
+    read_clips,
+    run_recipe,
+    syer_of,
+    training_clips,
+    write_wavs,
+)
 
 MINUTES = "5 30 120"
 SNR_DB = (10, 20)
@@ -50,23 +55,28 @@ def rows(work: Path) -> list[Row]:
 def _call(_work: Path) -> Domain:
     test, dev = (list(on_a_call(read_clips(name), seed)) for seed, name in ((1, "vi/test"), (2, "vi/dev")))
     return Domain(
-        model_under_test(), lambda minutes: list(on_a_call(_first(_clips(), minutes), 3)), dev, test
+        model_under_test(),
+        lambda minutes: list(on_a_call(first_minutes(training_clips(), minutes), 3)),
+        dev,
+        test,
     )
 
 
 def _readers(work: Path) -> Domain:
     def news() -> Iterator[Clip]:
-        return (clip for clip in _clips() if clip.source == "news")
+        return (clip for clip in training_clips() if clip.source == "news")
 
     held_out = [clip for clip in islice(news(), HELD_OUT) if not any(map(str.isdigit, clip.text))]
     test = [replace(clip, text=normalize(clip.text)) for clip in held_out]
     dev = [clip for clip in read_clips("vi/dev") if clip.source == "news"]
     start = Path(os.environ.get("START") or train_start(work))
-    return Domain(start, lambda minutes: list(_first(islice(news(), HELD_OUT, None), minutes)), dev, test)
+    return Domain(
+        start, lambda minutes: list(first_minutes(islice(news(), HELD_OUT, None), minutes)), dev, test
+    )
 
 
 def train_start(work: Path) -> Path:
-    write_wavs((clip for clip in _clips() if clip.source != "news"), work / "fpt")
+    write_wavs((clip for clip in training_clips() if clip.source != "news"), work / "fpt")
     write_wavs((clip for clip in read_clips("vi/dev") if clip.source != "news"), work / "fpt-dev")
     data = ("--train", work / "fpt", "--dev", work / "fpt-dev", "--lm-text", corpus("text"))
     run_recipe(work / "start", *data, "--set", "model=mini", "--set", "train={epochs: 12, batch_seconds: 50}")
@@ -103,23 +113,6 @@ def on_a_call(clips: Iterable[Clip], seed: int) -> Iterator[Clip]:
         noise = noises[rng.integers(len(noises))]
         noisy = add_noise(reverberate(clip.samples, room), noise, rng.uniform(*SNR_DB))
         yield replace(clip, samples=telephone(noisy))
-
-
-def _clips() -> Iterator[Clip]:
-    """vi/train, in a fixed random order."""
-    table = pyarrow.parquet.read_table(corpus("vi/train")).to_pylist()
-    random.Random(0).shuffle(table)
-    for item in table:
-        samples, _ = soundfile.read(io.BytesIO(item["audio"]["bytes"]), dtype="float32")
-        yield Clip(samples, item["transcription"], item["source"])
-
-
-def _first(clips: Iterable[Clip], minutes: float) -> Iterator[Clip]:
-    seconds = 0.0
-    for clip in clips:
-        yield clip
-        if (seconds := seconds + clip.seconds) >= 60 * minutes:
-            return
 
 
 def with_wrong_transcripts(clips: Sequence[Clip]) -> list[Clip]:

@@ -36,5 +36,7 @@ def alternate(*contenders: Callable[[], object], rounds: int = 3) -> list[float]
 def row(case: str, ours: float, peer: float | None, unit: str = "s", **extra: Any) -> Row:
     """One result. `ours` and `peer` are costs, so a ratio above 1 means that we are ahead."""
     ratio = peer / ours if peer is not None and ours else None
-    print(f"{case}: {ours:.4g} {unit}" + (f", ratio {ratio:.2f}" if ratio else ""), file=sys.stderr)  # progress
+    print(
+        f"{case}: {ours:.4g} {unit}" + (f", ratio {ratio:.2f}" if ratio else ""), file=sys.stderr
+    )  # progress
     return {"case": case, "ours": ours, "peer": peer, "unit": unit, "ratio": ratio, **extra}

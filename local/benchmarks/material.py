@@ -1,8 +1,10 @@
 """Real speech in the forms that several benchmarks need."""
 
+import io
 import os
+import random
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +44,25 @@ def read_clips(name: str) -> list[Clip]:
     folder = corpus(name)
     labels = read_labels(folder / "labels.tsv")
     return [Clip(load_audio(folder / label.name), label.text or "", label.source or "") for label in labels]
+
+
+def training_clips() -> Iterator[Clip]:
+    """vi/train, in a fixed random order."""
+    import pyarrow.parquet
+
+    table = pyarrow.parquet.read_table(corpus("vi/train")).to_pylist()
+    random.Random(0).shuffle(table)
+    for item in table:
+        samples, _ = soundfile.read(io.BytesIO(item["audio"]["bytes"]), dtype="float32")
+        yield Clip(samples, item["transcription"], item["source"])
+
+
+def first_minutes(clips: Iterable[Clip], minutes: float) -> Iterator[Clip]:
+    seconds = 0.0
+    for clip in clips:
+        yield clip
+        if (seconds := seconds + clip.seconds) >= 60 * minutes:
+            return
 
 
 def join_clips(clips: Sequence[Clip], gap_seconds: float) -> Clip:

@@ -12,7 +12,7 @@ import numpy as np
 from tieng.decode.tuning import Example, tune_weights
 from tieng.formats.writers import write_ctm
 from tieng.model.folder import ENCODER_FLOAT
-from tieng.recognize.recognizer import Recognizer
+from tieng.recognize.transducer import Transducer, load_transducer
 from tieng.text.syllable import split_syllable
 from tieng.transcript import Transcript
 
@@ -36,9 +36,9 @@ HOTWORDS = 100
 
 def rows(work: Path) -> list[Row]:
     model, clips = model_under_test(), read_clips("vi/test")
-    recognizer = Recognizer.load(model, emotion=False)
+    recognizer = load_transducer(model, emotion=False)
     found = transcribe(recognizer, clips)
-    rates = {method: syer_of(Recognizer.load(model, method=method), clips) for method in ("greedy", "beam")}
+    rates = {method: syer_of(load_transducer(model, method=method), clips) for method in ("greedy", "beam")}
     rates["rescore"] = syer_of(_tuned_for_rescoring(model), clips)
     rates["fusion"] = syer(clips, (result.text for result in found))
     for source in sorted({clip.source for clip in clips}):
@@ -47,7 +47,7 @@ def rows(work: Path) -> list[Row]:
         ]
         rates[f"fusion, {source}"] = syer([clip for clip, _ in pairs], [text for _, text in pairs])
     if (model / ENCODER_FLOAT).exists():
-        rates["fusion, float"] = syer_of(Recognizer.load(model, precision="float"), clips)
+        rates["fusion, float"] = syer_of(load_transducer(model, precision="float"), clips)
     results = [row(case, rate, None, "% SyER") for case, rate in rates.items()]
     results += [*_hotwords(model, clips, found), *_times(recognizer, clips)]
     if shutil.which("sctk"):
@@ -55,8 +55,8 @@ def rows(work: Path) -> list[Row]:
     return results
 
 
-def _tuned_for_rescoring(model: Path) -> Recognizer:
-    recognizer, dev = Recognizer.load(model, method="rescore", emotion=False), read_clips("vi/dev")
+def _tuned_for_rescoring(model: Path) -> Transducer:
+    recognizer, dev = load_transducer(model, method="rescore", emotion=False), read_clips("vi/dev")
     encoded = recognizer.encode(clip.samples for clip in dev)
     examples = [Example(pieces, folded_words(clip.text)) for pieces, clip in zip(encoded, dev, strict=True)]
     return replace(recognizer, decoder=tune_weights(recognizer.decoder, examples).decoder)
@@ -64,7 +64,7 @@ def _tuned_for_rescoring(model: Path) -> Recognizer:
 
 def _hotwords(model: Path, clips: Sequence[Clip], plain: Sequence[Transcript]) -> Iterator[Row]:
     """The list is the test set's foreign words and the pairs of words that the LM finds least likely."""
-    lm, references = Recognizer.load(model).decoder.lm, [folded_words(clip.text) for clip in clips]
+    lm, references = load_transducer(model).decoder.lm, [folded_words(clip.text) for clip in clips]
     assert lm
     pairs = {" ".join(words[at : at + 2]) for words in references for at in range(len(words) - 1)}
     native = sorted(pair for pair in pairs if all(map(split_syllable, pair.split())))
@@ -75,7 +75,7 @@ def _hotwords(model: Path, clips: Sequence[Clip], plain: Sequence[Transcript]) -
         padded = f" {' '.join(folded_words(text))} "
         return Counter({phrase: padded.count(f" {phrase} ") for phrase in phrases})
 
-    boosted = transcribe(Recognizer.load(model, hotwords=phrases), clips)
+    boosted = transcribe(load_transducer(model, hotwords=phrases), clips)
     for case, results in (("without hotwords", plain), (f"with {len(phrases)} hotwords", boosted)):
         both = [(counts(clip.text), counts(result.text)) for clip, result in zip(clips, results, strict=True)]
         recall = sum((said & heard).total() for said, heard in both) / sum(said.total() for said, _ in both)
@@ -84,7 +84,7 @@ def _hotwords(model: Path, clips: Sequence[Clip], plain: Sequence[Transcript]) -
         yield row(case, 100 * recall, None, "% recall", false_alarms=false, syer=rate)
 
 
-def _times(recognizer: Recognizer, clips: Sequence[Clip]) -> Iterator[Row]:
+def _times(recognizer: Transducer, clips: Sequence[Clip]) -> Iterator[Row]:
     """Clips are trimmed to their sound and joined with known gaps, so each one's edges are known."""
     tight = list(map(trimmed, clips))
     words, start, misses = recognizer.transcribe(join_clips(tight, GAP_SECONDS).samples).words, 0.0, []

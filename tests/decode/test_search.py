@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tieng.decode.decoder import Decoder
+from tieng.decode.forced import force
 from tieng.decode.fusion import Fusion
 from tieng.decode.hotwords import Hotwords
 from tieng.decode.search import beam_search, greedy_search
@@ -60,6 +61,20 @@ def random_case(seed, lengths):
     return TableHeads(rng.normal(size=(6, 6))), [2 * rng.normal(size=(n, 6)).astype("f4") for n in lengths]
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_forced_alignment_finds_the_best_of_all_paths(seed):
+    (heads, [encoded]), tokens = random_case(seed, [7]), [2, 4, 3, 5, 3][:seed]
+
+    def losses(times):
+        rows = [encoded[at] + heads.table[[0, *tokens][sum(time < at for time in times)]] for at in range(7)]
+        return [row.max() - row[tokens[times.index(at)] if at in times else 0] for at, row in enumerate(rows)]
+
+    best = min(itertools.combinations(range(7), seed), key=lambda times: sum(losses(times)))
+    emits, lost = force(heads, encoded, tokens)
+    assert tuple(emits.nonzero()[0]) == best and lost == pytest.approx(losses(best), abs=1e-5)
+    assert force(heads, encoded, [2] * 8) is None
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_wide_beam_gives_every_sequence_its_exact_score(seed, lm):
     heads, [encoded] = random_case(seed, [4])
@@ -70,7 +85,7 @@ def test_a_wide_beam_gives_every_sequence_its_exact_score(seed, lm):
             weights = np.exp(frame + heads.table[last])
             chance, last = chance * weights[token] / (weights.sum() - weights[1]), token or last
         totals[tuple(filter(None, path))] += chance
-    [found] = beam_search(heads, [encoded], UNITS.tags, Fusion(UNITS.pieces, lm, None, options), 1000, 99)
+    [found] = beam_search(heads, [encoded], UNITS.tags, Fusion(UNITS, lm, None, options), 1000, 99)
     scores = {tuple(hypothesis.tokens): hypothesis.score for hypothesis in found}
     assert scores.keys() == totals.keys()
     for tokens, chance in totals.items():

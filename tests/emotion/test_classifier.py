@@ -69,7 +69,7 @@ def test_threads_and_batches_give_the_same_probabilities(speech, trained):
 
 def test_a_command_imports_nothing_heavy(trained):
     script = (
-        "import sys, pathlib; from tieng.emotion.startup import import_bare_lightgbm; import_bare_lightgbm();"
+        "import sys, pathlib; from tieng.emotion.startup import start_imports; start_imports();"
         "from tieng.emotion.classifier import Classifier;"
         "Classifier.load(pathlib.Path(sys.argv[1]), 'id');"
         "print(*{'torch', 'sklearn', 'pandas'} & set(sys.modules))"

@@ -16,8 +16,8 @@ OVERSHOOT_SECONDS = 0.5  # how far a segment may run past the end of its recordi
 MAX_TRANSCRIPT_CHARACTERS = 2_000_000  # a day of speech
 
 
-def check_entries(shard: tuple[Sequence[Entry], Role, float]) -> list[tuple[Entry, Utterance | str]]:
-    entries, role, max_seconds = shard
+def check_entries(shard: tuple[Sequence[Entry], Role]) -> list[tuple[Entry, Utterance | str]]:
+    entries, role = shard
 
     @lru_cache(maxsize=1)
     def probe(audio: Path, decode: bool) -> AudioInfo | str:
@@ -34,16 +34,16 @@ def check_entries(shard: tuple[Sequence[Entry], Role, float]) -> list[tuple[Entr
         if fault := encoding_fault(entry.text or ""):
             return fault
         text = normalize(entry.text or "") or None
-        if role != "test" and not entry.emotion and (role == "emotion" or not text):
+        if role not in ("test", "label") and not entry.emotion and (role == "emotion" or not text):
             return "no emotion label" if role == "emotion" else "no transcript"
         # Audio that serves only to train the recogniser is first decoded for its features.
-        info = probe(entry.audio, role != "train" or entry.emotion is not None)
-        return info if isinstance(info, str) else _utterance(entry, entry.audio, text, info, max_seconds)
+        info = probe(entry.audio, role not in ("train", "label") or entry.emotion is not None)
+        return info if isinstance(info, str) else _utterance(entry, entry.audio, text, info)
 
     return [(entry, check(entry)) for entry in entries]
 
 
-def _utterance(entry: Entry, audio: Path, text: str | None, info: AudioInfo, limit: float) -> Utterance | str:
+def _utterance(entry: Entry, audio: Path, text: str | None, info: AudioInfo) -> Utterance | str:
     start, end = entry.span or (0.0, None)
     end = info.duration if end is None else end
     if not 0 <= start < min(end, info.duration) - 0.001 or end > info.duration + OVERSHOOT_SECONDS:
@@ -51,8 +51,6 @@ def _utterance(entry: Entry, audio: Path, text: str | None, info: AudioInfo, lim
     if entry.channel is not None and not 0 <= entry.channel < info.channels:
         return f"bad segment: channel {entry.channel} of a recording with {info.channels}"
     duration = min(end, info.duration) - start
-    if duration > limit:
-        return f"too long: {duration:.1f} s, over the limit of {limit:g} s; cut it into segments"
     return Utterance(
         id=utterance_key(entry.name),
         name=entry.name,

@@ -12,6 +12,7 @@ from tieng.audio.names import base_name, has_audio_suffix, utterance_key
 from tieng.corpus.entry import NO_AUDIO, Entry
 from tieng.corpus.roles import split_of
 from tieng.errors import TiengError
+from tieng.formats.subtitles import read_subtitle_text
 from tieng.text.lines import read_lines
 
 # Only folders with such a name hold transcripts: any other may hold a recogniser's results.
@@ -68,3 +69,18 @@ def with_transcript(entry: Entry, transcripts: Mapping[str, str]) -> Entry:
         if base_name(text.partition("\t")[0]) == base_name(str(entry.audio))
         else replace(entry, text=text)
     )
+
+
+def find_subtitles(entry: Entry) -> Path | None:
+    """The subtitles beside a whole recording that has no other text."""
+    if entry.audio is None or entry.text or entry.span:
+        return None
+    endings = (".srt", ".vtt", ".vi.srt", ".vi.vtt", ".SRT", ".VTT")
+    return next(filter(Path.is_file, map(entry.audio.with_suffix, endings)), None)
+
+
+def with_subtitles(entry: Entry, subtitles: Path) -> Entry:
+    try:
+        return replace(entry, text=read_subtitle_text(subtitles))
+    except TiengError as error:
+        return replace(entry, fault=f"unreadable transcript: {error}")

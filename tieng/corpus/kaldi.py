@@ -2,12 +2,15 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
+from tieng.atomic import atomic_file
 from tieng.audio.names import base_name, utterance_key
 from tieng.corpus.entry import NO_AUDIO, Entry
+from tieng.corpus.manifest import Utterance
 from tieng.corpus.table import AudioFinder
 from tieng.errors import TiengError
 from tieng.text.lines import read_lines
@@ -39,6 +42,40 @@ def read_kaldi(folder: Path) -> Iterator[Entry]:
     yield from (
         Entry(key, None, fault="duplicate id: its first line is used") for key in dict.fromkeys(repeated)
     )
+
+
+def write_kaldi(folder: Path, utterances: Sequence[Utterance]) -> None:
+    """Kaldi wants ids without spaces, and lines in their order."""
+    tables: dict[str, dict[str, str]] = {name: {} for name in (*KALDI_FILES, "spk2utt")}
+    recordings: dict[Path, str] = {}
+    for item in utterances:
+        if item.audio not in recordings:
+            recordings[item.audio] = _new_id(utterance_key(item.audio.name), tables["wav.scp"])
+            tables["wav.scp"][recordings[item.audio]] = str(item.audio)
+        key, channel = _new_id(item.id, tables["text"]), "" if item.channel is None else f" {item.channel}"
+        tables["segments"][key] = (
+            f"{recordings[item.audio]} {item.start:.3f} {item.start + item.duration:.3f}{channel}"
+        )
+        tables["text"][key] = item.text or ""
+        tables["utt2spk"][key] = _new_id(item.speaker, {}) if item.speaker else recordings[item.audio]
+        if item.emotion:
+            tables["utt2emo"][key] = item.emotion
+    by_speaker = sorted((speaker, key) for key, speaker in tables["utt2spk"].items())
+    for speaker, pairs in groupby(by_speaker, lambda pair: pair[0]):
+        tables["spk2utt"][speaker] = " ".join(key for _, key in pairs)
+    # wav.scp makes the folder a corpus, so it goes first and comes back last.
+    for name in tables:
+        (folder / name).unlink(missing_ok=True)
+    for name, rows in reversed(tables.items()):
+        if rows or name != "utt2emo":
+            with atomic_file(folder / name) as scratch:
+                lines = (f"{key} {rows[key]}\n" for key in sorted(rows))
+                scratch.write_text("".join(lines), encoding="utf-8", errors="surrogateescape")
+
+
+def _new_id(name: str, taken: Mapping[str, str]) -> str:
+    key = "_".join(name.split()) or "_"
+    return f"{key}~{len(taken)}" if key in taken else key
 
 
 def _rows(path: Path) -> Iterator[tuple[int, str, str]]:

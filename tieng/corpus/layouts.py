@@ -258,7 +258,7 @@ def _pick_tables(folder: Path, tables: list[str], role: Role | None) -> list[str
     others = [name for name in tables if name not in doubtful]
     if role is None or not doubtful:
         return tables
-    if role in ("train", "emotion"):  # only where it would take the place of the real transcripts
+    if role in ("train", "emotion", "label"):  # only where it would take the place of the real transcripts
         rivals = [name for name in others if _file_part(folder / name).layout == "table"]
         if not rivals and not _Tree(folder).transcripts:
             return tables

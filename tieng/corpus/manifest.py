@@ -148,8 +148,11 @@ def write_cuts(folder: Path, records: Iterable[Record]) -> None:
     (folder / UTTERANCES).unlink(missing_ok=True)
 
 
-def write_utterances(folder: Path, utterances: Iterable[Utterance]) -> None:
-    records = (asdict(item) | {"audio": stored_path(item.audio, folder, folder)} for item in utterances)
+def write_utterances(folder: Path, utterances: Iterable[Utterance], data: Path | None = None) -> None:
+    """Audio under `data`, by default the set's own folder, is named relatively."""
+    records = (
+        asdict(item) | {"audio": stored_path(item.audio, data or folder, folder)} for item in utterances
+    )
     _write_records(folder / UTTERANCES, records)
 
 

@@ -51,7 +51,8 @@ def read_parquet(shards: Sequence[Path], store: Path) -> Iterator[Entry]:
                 checksums[name] = checksum
             audio = store / str(index) / f"{number:06d}{suffix}"
             audio.parent.mkdir(parents=True, exist_ok=True)
-            audio.write_bytes(content)
+            if not audio.exists() or audio.read_bytes() != content:  # work on an untouched copy is kept
+                audio.write_bytes(content)
             yield replace(entry, name=name, audio=audio)
 
 

@@ -1,10 +1,9 @@
 """Corpora of any layout to one prepared set, with an account of what was left out."""
 
 import logging
-import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -13,7 +12,7 @@ from tieng.atomic import write_json
 from tieng.audio.names import has_audio_suffix, utterance_key
 from tieng.corpus.check import check_entries
 from tieng.corpus.entry import Entry
-from tieng.corpus.folder import with_transcript
+from tieng.corpus.folder import find_subtitles, with_subtitles, with_transcript
 from tieng.corpus.layouts import Part, find_parts, read_part, unclaimed_files
 from tieng.corpus.manifest import (
     LEFT_OUT,
@@ -36,6 +35,7 @@ from tieng.text.normalize import normalize
 log = logging.getLogger(__name__)
 SHARD_ENTRIES = 250
 KINDS_SHOWN = 5
+type Cutter = Callable[[list[Utterance]], tuple[list[Utterance], list[Loss]]]
 
 
 def prepare_set(
@@ -46,18 +46,20 @@ def prepare_set(
     emotion_names: Mapping[str, str],
     executor: Executor,
     max_seconds: float = 30.0,
+    cut_long: Cutter | None = None,
 ) -> SetSummary:
     """Write cuts, reference labels and the list of losses to `output`.
 
-    `emotion_names` adds to conf/emotions.yaml. `max_seconds` applies to the role `train` only.
+    `emotion_names` adds to conf/emotions.yaml. `max_seconds` applies to the role `train` only. What is
+    longer is left out, unless it has a text and there is `cut_long`.
     """
     output = Path(os.path.abspath(output))  # noqa: PTH100
     output.mkdir(parents=True, exist_ok=True)
     intake = _Intake(output, role, load_emotion_names(emotion_names), executor)
-    utterances = intake.take(
-        list(dict.fromkeys(map(str, paths))), max_seconds if role == "train" else math.inf
-    )
-    if role == "emotion":
+    utterances = intake.take(list(dict.fromkeys(map(str, paths))))
+    if role == "train":
+        utterances = intake.shorten(utterances, max_seconds, cut_long)
+    if role in ("emotion", "label"):
         write_utterances(output, utterances)
     else:
         write_cuts(output, (cut_record(item, stored_path(item.audio, output, output)) for item in utterances))
@@ -92,7 +94,7 @@ class _Intake:
         self._transcripts: dict[str, str] = {}
         self._emotions: dict[Path | None, Entry] = {}
 
-    def take(self, paths: list[str], max_seconds: float) -> Iterator[Utterance]:
+    def take(self, paths: list[str]) -> Iterator[Utterance]:
         corpora = {path: find_parts(path, self.role) for path in paths}
         folders = [Path(path).absolute() for path in paths if Path(path).is_dir()]
         # Tables go first: they may name audio in a folder that was given as another path.
@@ -103,7 +105,7 @@ class _Intake:
                 self._emotions.setdefault(entry.audio, entry)
         for number, (path, parts) in enumerate(ordered):
             entries = self._entries(path, parts, self.output / "audio" / str(number), folders)
-            shards = ((shard, self.role, max_seconds) for shard in into_shards(entries, SHARD_ENTRIES))
+            shards = ((shard, self.role) for shard in into_shards(entries, SHARD_ENTRIES))
             kept, lost_before = 0, len(self.losses)
             for checked in self.executor.map(
                 check_entries, shards, description=f"checking {Path(path).name}"
@@ -117,11 +119,36 @@ class _Intake:
             self._tell_unread(path, parts)
             refuse_heavy_loss(path, kept, self.losses[lost_before:])
 
+    def shorten(
+        self, utterances: Iterable[Utterance], limit: float, cut: Cutter | None
+    ) -> Iterator[Utterance]:
+        long, kept = [], 0
+        for item in utterances:
+            if item.duration <= limit:
+                kept += 1
+                yield item
+            elif cut and item.text:
+                long.append(item)
+            else:
+                reason = (
+                    f"too long: {item.duration:.1f} s, over the limit of {limit:g} s; cut it into segments"
+                )
+                self.losses.append((item.name, reason))
+        if cut and long:
+            segments, losses = cut(long)
+            self.set_aside += losses
+            yield from segments
+        elif any(reason.startswith("too long") for _, reason in self.losses):
+            refuse_heavy_loss("the training set", kept, self.losses)
+
     def _entries(self, path: str, parts: list[Part], store: Path, folders: list[Path]) -> Iterator[Entry]:
         unknown = set()
         for number, part in enumerate(parts):
             for entry in read_part(part, store / str(number), folders):
                 entry = self._joined(entry) if part.is_indexed else entry
+                if self.role == "label" and (subtitles := find_subtitles(entry)):
+                    entry = with_subtitles(entry, subtitles)
+                    self._files.add(hash(str(subtitles)))
                 if entry.emotion and emotion_key(entry.emotion) not in self.emotion_names:
                     unknown.add(entry.emotion)
                 elif not unknown and (admitted := self._admit(entry, part)):
@@ -172,7 +199,7 @@ class _Intake:
         if entry.audio and self._is_repeat(entry, part):
             return None
         emotion = self.emotion_names.get(emotion_key(entry.emotion)) if entry.emotion else None
-        if self.role != "test":
+        if self.role not in ("test", "label"):
             if part.layout == "unlisted" and entry.text is None:
                 self.set_aside.append((entry.name, "no labels: the table does not name this file"))
                 return None

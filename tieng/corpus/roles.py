@@ -6,7 +6,7 @@ from typing import Literal
 
 from tieng.errors import TiengError
 
-type Role = Literal["train", "dev", "test", "emotion"]
+type Role = Literal["train", "dev", "test", "emotion", "label"]
 
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ("dev", "val", "valid", "validation"), "dev"
@@ -23,7 +23,7 @@ def pick_split[Named: (str, Path)](names: list[Named], role: Role | None, where:
     splits = {split_of(name) for name in names} - {None}
     if role is None or len(splits) < 2:
         return names
-    wanted = "train" if role == "emotion" else role
+    wanted = "train" if role in ("emotion", "label") else role
     if wanted not in splits:
         raise TiengError(f"{where} has several splits and none is called {wanted}; give the path of one")
     return [name for name in names if split_of(name) == wanted or (wanted == "train" and not split_of(name))]

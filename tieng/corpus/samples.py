@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
@@ -30,6 +31,13 @@ def load_utterances(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance
         except AudioError as error:
             for utterance in waiting:
                 yield utterance, error
+
+
+def named_audio(utterances: Sequence[Utterance]) -> Iterator[tuple[str, Path | np.ndarray | AudioError]]:
+    """For a recogniser, in no fixed order. Whole files are streamed, and never held in memory."""
+    yield from ((item.name, item.audio) for item in utterances if item.whole and item.channel is None)
+    parts = (item for item in utterances if not item.whole or item.channel is not None)
+    yield from ((item.name, samples) for item, samples in load_utterances(parts))
 
 
 def into_shards[Item: (Entry, Utterance)](items: Iterable[Item], size: int) -> Iterator[tuple[Item, ...]]:

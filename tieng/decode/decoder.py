@@ -12,6 +12,7 @@ from tieng.decode.rescore import rescore
 from tieng.decode.search import Heads, Hypothesis, beam_search, greedy_search
 from tieng.decode.timing import word_times
 from tieng.lm.query import WordScorer
+from tieng.lm.script import BiasedLm, Script
 from tieng.model.options import SearchOptions
 from tieng.text.syllable import ToneStyle, restyle
 from tieng.text.units import WORD_START, Units
@@ -19,6 +20,8 @@ from tieng.transcript import Word
 
 # How far below the best an extension may be, before its LM score, and still be tried. It grows with the beam.
 MARGIN, MARGIN_PER_DOUBLING, HOTWORD_MARGIN = 1.5, 1.5, 4.5
+# The search for a known text leans on it, and tries words that sound less likely.
+SCRIPTED, SCRIPTED_MARGIN = SearchOptions(beam=12, lm_weight=1.0, word_bonus=3.0), 10.0
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,21 @@ class Decoder:
     confidence: Sequence[float] | None = None
     tone_style: ToneStyle = "hoà"
 
-    def search(self, encoded: Sequence[np.ndarray]) -> list[Hypothesis]:
+    def search(
+        self, encoded: Sequence[np.ndarray], scripts: Sequence[Script | None] = ()
+    ) -> list[Hypothesis]:
+        """`scripts` hold what each piece is expected to say."""
         options, units = self.options, self.units
+        if any(scripts):
+            biased = BiasedLm(self.lm)
+            fusion = Fusion(units, biased, None, SCRIPTED, list(map(biased.start_of, scripts)))
+            lists = beam_search(self.heads, encoded, units.tags, fusion, SCRIPTED.beam, SCRIPTED_MARGIN)
+            return list(map(next, lists))
         if options.method == "greedy":
             return greedy_search(self.heads, encoded, units.tags)
         first = self.lm if options.method == "fusion" else None
         second = self.rescore_lm or (self.lm if options.method == "rescore" else None)
-        fusion = Fusion(units.pieces, first, self.hotwords, options)
+        fusion = Fusion(units, first, self.hotwords, options)
         margin = MARGIN + MARGIN_PER_DOUBLING * np.log2(options.beam) + HOTWORD_MARGIN * bool(self.hotwords)
         lists = beam_search(self.heads, encoded, units.tags, fusion, options.beam, margin)
         return [rescore(best, units, first, second, options) if second else next(best) for best in lists]

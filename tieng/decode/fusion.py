@@ -9,14 +9,16 @@ from collections.abc import Sequence
 
 from tieng.decode.hotwords import Hotwords, Match
 from tieng.lm.query import State, WordScorer
+from tieng.lm.script import BiasedLm
 from tieng.model.options import SearchOptions
-from tieng.text.units import WORD_START
+from tieng.text.units import WORD_START, Units
 
 # The least log10 probability that an unfinished word is given: it may yet become a likely one.
 ESTIMATE_FLOOR = -5.0
 # The least log10 probability of a hotword's words, which the LM has often never seen.
 HOTWORD_FLOOR = -3.0
 SYLLABLE_LETTERS = 3
+HEAD_START = 8.0  # in pruning, of a token that goes on with a hotword or a script
 CONSONANTS = "bcdđghklmnpqrstvx"
 BARE_ONSETS = frozenset({"", "ch", "gh", "kh", "ng", "ngh", "nh", "ph", "qu", "th", "tr", *CONSONANTS})
 
@@ -30,17 +32,26 @@ class Fusion:
 
     def __init__(
         self,
-        pieces: Sequence[str],
+        units: Units,
         lm: WordScorer | None,
         hotwords: Hotwords | None,
         options: SearchOptions,
+        histories: Sequence[State] = (),
     ) -> None:
-        self._pieces, self._lm, self._hotwords = pieces, lm, hotwords
+        """`histories` are the LM's first states, where the utterances do not share one."""
+        self._pieces, self._lm, self._hotwords = units.pieces, lm, hotwords
+        self._units = units
+        self._expected: dict[int, set[int]] = {}
         self._weight = options.lm_weight * math.log(10) if lm else 0.0
         self._bonus, self._boost = options.word_bonus if lm else 0.0, options.hotword_boost
-        self._contexts: list[Context] = [(lm.start if lm else None, Match(), "", 0.0, None)]
+        firsts = histories or [lm.start if lm else None]
+        self._contexts: list[Context] = [(history, Match(), "", 0.0, None) for history in firsts]
+        self._firsts = len(firsts)
         self._arcs: dict[tuple[int, int], tuple[int, float]] = {}
         self._closed: dict[int, tuple[State | None, Match, float]] = {}
+
+    def starts(self, utterances: int) -> Sequence[int]:
+        return range(utterances) if self._firsts > 1 else [0] * utterances
 
     def advance(self, states: list[int], tokens: list[int]) -> tuple[Sequence[int], Sequence[float]]:
         known, follow = self._arcs.get, self._follow
@@ -48,6 +59,25 @@ class Fusion:
             *[known(arc) or follow(arc) for arc in zip(states, tokens, strict=True)], strict=True
         )
         return after, gains
+
+    def favoured(self, states: list[int]) -> tuple[Sequence[int], Sequence[int], float] | None:
+        if not (self._hotwords or isinstance(self._lm, BiasedLm)):
+            return None
+        self._expected |= {
+            state: self._expected_tokens(state) for state in states if state not in self._expected
+        }
+        pairs = [(row, token) for row, state in enumerate(states) for token in self._expected[state]]
+        return ([row for row, _ in pairs], [token for _, token in pairs], HEAD_START) if pairs else None
+
+    def _expected_tokens(self, state: int) -> set[int]:
+        history, match, word, _, _ = self._contexts[state]
+        if self._hotwords:
+            return self._hotwords.next_tokens(match, word)
+        assert isinstance(self._lm, BiasedLm)
+        spell, after = self._units.nearest_spelling, (self._closed.get(state) or self._close(state))[0]
+        tokens = {token for following in self._lm.expected(after) for token in spell(following)[:1]}
+        steps = (step for same in self._lm.expected(history) for step in self._units.steps(same))
+        return tokens | {token for begun, token in steps if begun == word != ""}
 
     def finish(self, state: int) -> float:
         history, match, gain = self._close(state)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -48,6 +49,19 @@ class Hotwords:
                 log.warning("the hotword '%s' cannot be spelled in this model's units", line.strip())
         self._lengths = sorted(set(map(len, self._written)), reverse=True)
         self._prefixes = {phrase[:end] for phrase in self._phrases for end in range(1, len(phrase) + 1)}
+        self._next: dict[str, set[int]] = defaultdict(set)
+        for phrase in self._phrases:
+            before = ""
+            for word in phrase.split():
+                for place, (begun, token) in enumerate(units.steps(word)):
+                    if said := before + begun if place else before.rstrip():
+                        self._next[said].add(token)
+                before += f"{word} "
+
+    def next_tokens(self, match: Match, unfinished: str) -> set[int]:
+        """The tokens that go on with a hotword that has begun."""
+        word = restyle(unfinished, "hoà")
+        return {token for words in (match.words, "") for token in self._next.get(words + word, ())}
 
     def as_written(self, words: Sequence[Word]) -> tuple[Word, ...]:
         """With each spoken form replaced by its written one, whose words share its time."""

@@ -26,9 +26,14 @@ class Heads(Protocol):
 
 
 class Scorer(Protocol):
-    """Scores added to the acoustic ones, as an automaton over tokens that starts in state 0."""
+    """Scores added to the acoustic ones, as an automaton over tokens."""
+
+    def starts(self, utterances: int) -> Sequence[int]: ...
 
     def advance(self, states: list[int], tokens: list[int]) -> tuple[Sequence[int], Sequence[float]]: ...
+
+    def favoured(self, states: list[int]) -> tuple[Sequence[int], Sequence[int], float] | None:
+        """Rows and tokens that are tried even if they sound less likely, by up to so much."""
 
     def finish(self, state: int) -> float: ...
 
@@ -99,21 +104,25 @@ def beam_search(
     contexts, predicted = _start(heads, count)
     owner = np.arange(count)
     score: np.ndarray = np.zeros(count)
-    key, state, node = owner.copy(), np.zeros(count, np.int64), np.full(count, -1)
+    key, state, node = owner.copy(), np.array(scorer.starts(count)), np.full(count, -1)
     trail, endings = _Trail(), set(frames.lengths.tolist())
     finished: list[list[tuple[float, int]]] = [[] for _ in range(count)]
     for time in range(frames.lengths.max()):
         logits = heads.join(frames.values[frames.offsets[owner] + time], predicted)
         logits[:, banned] = -np.inf
         peak = logits.max(1)
-        normaliser = peak + np.log(np.exp(logits - peak[:, None]).sum(1))
+        shares = logits - peak[:, None]
+        normaliser = peak + np.log(np.exp(shares, out=shares).sum(1))
         base, best = score - normaliser, np.full(count, -np.inf)
         np.maximum.at(best, owner, base + peak)
         floor = (best[owner] - margin - base).astype(np.float32)
-        row, token = np.divmod(np.flatnonzero(logits >= floor[:, None]), logits.shape[1])
+        hoped = logits
+        if favoured := scorer.favoured(state.tolist()):
+            (hoped := logits.copy())[favoured[:2]] += favoured[2]
+        row, token = np.divmod(np.flatnonzero(hoped >= floor[:, None]), logits.shape[1])
+        kept = _best(owner[row], base[row] + hoped[row, token], beam * CANDIDATES_PER_PLACE)
+        row, token = row[kept], token[kept]
         score = base[row] + logits[row, token]
-        kept = _best(owner[row], score, beam * CANDIDATES_PER_PLACE)
-        row, token, score = row[kept], token[kept], score[kept]
         state, key = state[row], key[row]
         if len(new := token.nonzero()[0]):
             state[new], gains = scorer.advance(state[new].tolist(), token[new].tolist())

@@ -29,6 +29,7 @@ class TimedWord(NamedTuple):
     start: float
     duration: float
     text: str
+    confidence: float | None = None
 
 
 class TimedText(NamedTuple):
@@ -71,7 +72,8 @@ def read_ctm(path: Path, lines: Iterable[str] | None = None) -> dict[str, list[T
                 raise TiengError(f"{path}:{number}: expected `file channel begin duration word [confidence]`")
             file, channel, start, duration, text = fields[:5]
             channel = CHANNEL_LETTERS.get(channel, channel)
-            word = TimedWord(channel, _seconds(start, path, number), _seconds(duration, path, number), text)
+            times = _seconds(start, path, number), _seconds(duration, path, number)
+            word = TimedWord(channel, *times, text, _confidence(*fields[5:6]))
             words = files.setdefault(file, [])
             if words and word == words[0] and word.start < words[-1].start:
                 raise TiengError(
@@ -125,6 +127,14 @@ def _stm_lines(path: Path, lines: Iterable[str] | None) -> Iterator[tuple[int, l
 
 def _is_comment(line: str) -> bool:
     return line.lstrip()[:2] in ("", ";;")
+
+
+def _confidence(field: str = "NA") -> float | None:
+    """Some systems write a log score there, which is no confidence."""
+    try:
+        return value if 0 <= (value := float(field)) <= 1 else None
+    except ValueError:
+        return None
 
 
 def _seconds(field: str, path: Path, number: int) -> float:

@@ -1,15 +1,19 @@
 """Words in subtitles that can be read: two short lines at most, cut at pauses, and on screen long enough."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from pathlib import Path
 
+from tieng.text.lines import read_lines
 from tieng.transcript import Transcript, Word
 
 LINE_CHARACTERS = 42
 MIN_SECONDS, MAX_SECONDS = 1.0, 7.0
 CHARACTERS_PER_SECOND = 17  # a usual reading speed
 BALANCE_SECONDS = 1.0  # a cut at the very edge needs a pause this much longer than one in the middle
+_MARKUP = re.compile(r"<[^<>]*>|\{\\[^{}]*\}")
 
 
 @dataclass(frozen=True)
@@ -56,3 +60,18 @@ def _lines(words: Sequence[Word], label: list[str]) -> list[str]:
         return [text]
     middle = min(spaces, key=lambda at: abs(2 * at + 1 - len(text)))
     return [text[:middle], text[middle + 1 :]]
+
+
+def read_subtitle_text(path: Path) -> str:
+    """The words of an SRT or WebVTT file. Captions that roll repeat each line, which then counts once."""
+    lines: list[str] = []
+    in_cue = False
+    for line, following in pairwise([*read_lines(path), ""]):
+        if "-->" in line or not line:
+            in_cue = bool(line)
+            continue
+        is_cue_number = "-->" in following and line.strip().isdecimal()
+        text = _MARKUP.sub("", line).strip().removeprefix("- ")
+        if in_cue and text and not is_cue_number and [text] != lines[-1:]:
+            lines.append(text)
+    return " ".join(lines)

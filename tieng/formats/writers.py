@@ -56,7 +56,7 @@ def write_tsv(transcripts: Iterable[Transcript], stream: TextIO) -> None:
             raise TiengError(NO_CLASSIFIER)
         name = one_line(transcript.name)
         _claim(utterance_key(name), transcript.name, seen)
-        text = " ".join(filter(None, map(_vlsp_spelling, transcript.words)))
+        text = " ".join(filter(None, (vlsp_spelling(word.text) for word in transcript.words)))
         print(name, transcript.emotion or "neutral", text, sep="\t", file=stream, flush=True)
 
 
@@ -75,7 +75,7 @@ def write_ctm(transcripts: Iterable[Transcript], stream: TextIO) -> None:
 def _ctm_line(file: str, channel: int, word: Word) -> str:
     start = max(0.0, word.start)
     duration, confidence = max(0.0, word.end - start), min(max(0.0, word.confidence), 1.0)
-    parts = _vlsp_spelling(word).split()
+    parts = vlsp_spelling(word.text).split()
     each = duration / max(len(parts), 1)
     return "".join(
         f"{file} {channel} {start + place * each:.3f} {each:.3f} {part} {confidence:.4f}\n"
@@ -83,9 +83,9 @@ def _ctm_line(file: str, channel: int, word: Word) -> str:
     )
 
 
-def _vlsp_spelling(word: Word) -> str:
+def vlsp_spelling(word: str) -> str:
     """The written form of a hotword may have capitals, digits and marks, which a submission may not."""
-    return word.text.lower() if word.text.isalpha() else normalize(word.text)
+    return word.lower() if word.isalpha() else normalize(word)
 
 
 def write_jsonl(transcripts: Iterable[Transcript], stream: TextIO) -> None:
@@ -95,9 +95,9 @@ def write_jsonl(transcripts: Iterable[Transcript], stream: TextIO) -> None:
         print(_UNPRINTABLE.sub(lambda odd: f"\\u{ord(odd[0]):04x}", line), file=stream, flush=True)
 
 
-def read_jsonl(path: Path) -> Iterator[Transcript]:
-    """What `write_jsonl` wrote."""
-    for number, line in enumerate(read_lines(path, prose=False), 1):
+def read_jsonl(path: Path, lines: Iterable[str] | None = None) -> Iterator[Transcript]:
+    """What `write_jsonl` wrote. `lines` are those of a file that is already open."""
+    for number, line in enumerate(read_lines(path, prose=False) if lines is None else lines, 1):
         if not line.strip():
             continue
         try:

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from tieng.atomic import write_json
 from tieng.errors import TiengError
@@ -27,6 +27,8 @@ MODEL_FILES = (
     *(DESCRIPTION, TOKENS_FILE, BPE_FILE, WEIGHTS, *NETWORK_FILES, *LM_FILES),
     *(f"{EMOTION}/{name}" for name in CLASSIFIER_FILES),
 )
+# One of these stands in a checkpoint of Transformers that takes audio.
+PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 # Publishers keep files at most this deep, as in data/lang_bpe_500/tokens.txt.
 DEPTHS = ("", "*/", "*/*/")
 
@@ -64,6 +66,26 @@ def read_description(folder: Path) -> Description:
         return replace(Description(**values), search=SearchOptions(**values["search"]))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise TiengError(f"{path} is damaged ({error!r}); copy the model folder again") from None
+
+
+def family_of(folder: Path) -> Literal["transducer", "whisper", "ctc"]:
+    if not any((folder / name).exists() for name in PROCESSOR_FILES):
+        return "transducer"
+    try:
+        [kind] = json.loads((folder / "config.json").read_text(encoding="utf-8"))["architectures"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise TiengError(f"{folder / 'config.json'} is missing or names no architecture") from None
+    if not re.fullmatch(r"WhisperForConditionalGeneration|\w+ForCTC", str(kind)):
+        raise TiengError(f"{folder} holds a {kind}, which is neither Whisper nor a CTC recogniser")
+    return "ctc" if kind.endswith("CTC") else "whisper"
+
+
+def require_transducer(folder: Path, name: str, purpose: str) -> None:
+    if family_of(folder) != "transducer":
+        raise TiengError(
+            f"{purpose} needs a Zipformer transducer, and {name} is of another family. "
+            "It can serve in `tieng transcribe`, in `tieng label`, and as --teacher"
+        )
 
 
 def encoder_id(folder: Path) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from tieng.errors import TiengError, unknown_name
 from tieng.home import PACKAGE
-from tieng.model.folder import DESCRIPTION, choose_checkpoint, choose_network
+from tieng.model.folder import DESCRIPTION, PROCESSOR_FILES, choose_checkpoint, choose_network
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +70,11 @@ def _download(repository: str, licence: str, use: Use) -> Path:
 def _needed(files: list[Path], use: Use) -> list[Path]:
     if Path(DESCRIPTION) in files:
         return files
+    if any(Path(name) in files for name in PROCESSOR_FILES):
+        top = [file for file in files if not file.parent.name]
+        weights = [file for file in top if re.fullmatch(r"model(-.*)?\.safetensors", file.name)]
+        weights = weights or [file for file in top if file.match("pytorch_model*.bin")]
+        return [file for file in top if file.suffix in (".json", ".txt")] + weights * (use != "train")
     if use == "train":
         chosen = [choose_checkpoint(file for file in files if file.suffix == ".pt")]
     else:

@@ -8,6 +8,7 @@ from tieng.ranges import check_ranges, within
 
 Method = Literal["greedy", "beam", "rescore", "fusion"]
 Precision = Literal["int8", "float"]
+Device = Literal["cpu", "cuda"]
 NEW_LM_SHARE = 0.5  # of a language model that is mixed into a model's own, with no dev set to choose on
 
 

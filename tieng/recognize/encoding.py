@@ -15,6 +15,7 @@ from tieng.audio.load import lift_quiet
 from tieng.audio.pauses import Piece
 from tieng.decode.runtime import Networks
 from tieng.emotion.recognized import Recognized
+from tieng.lm.script import Script
 from tieng.recognize.context import margins
 from tieng.recognize.work_queue import WorkQueue
 
@@ -39,6 +40,7 @@ class Work:
     name: str
     piece: Piece | None = None
     error: str | None = None
+    script: Script | None = None
     group: Future[list[Encoded]] = field(init=False)  # of the pieces that are encoded with it
     place: int = 0
 

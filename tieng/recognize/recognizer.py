@@ -1,6 +1,7 @@
 """From recordings to transcripts: the one way in for the command line, the stages and Python."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -8,108 +9,76 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 
 from tieng.audio.load import AudioError
-from tieng.audio.pauses import Piece, split_at_pauses
+from tieng.audio.pauses import split_at_pauses
 from tieng.audio.source import Audio, audio_name, stream_source
-from tieng.audio.speech import Detector, holds_speech, loud_shares, speech_probabilities
+from tieng.audio.speech import Detector
 from tieng.cores import CORES
-from tieng.decode.decoder import Decoder
-from tieng.decode.runtime import Networks
-from tieng.emotion.recognized import Recognized
 from tieng.errors import TiengError, unknown_name
-from tieng.lm.mixture import load_lm, mixed
-from tieng.lm.query import LanguageModel
-from tieng.model.folder import EMOTION, encoder_id, find_networks, read_description, read_lms, read_units
+from tieng.lm.script import Script
+from tieng.model.folder import family_of
 from tieng.model.hub import DEFAULT_MODEL, locate_model
-from tieng.model.options import NEW_LM_SHARE, Method, Precision
-from tieng.recognize.encoding import Work, encode_in_batches
-from tieng.text.lines import read_lines
-from tieng.transcript import Failure, Segment, Transcript, Word
+from tieng.model.options import NEW_LM_SHARE, Device, Method, Precision
+from tieng.recognize.encoding import Work
+from tieng.transcript import Failure, Segment, Transcript
 
 if TYPE_CHECKING:
     from tieng.emotion.classifier import Classifier
 
 Channels = Literal["mix", "split"]
-# Words stand where the speech detector hears none only if there are so many, with this mean confidence.
-SURE_WORDS, SURE_CONFIDENCE = 4, 0.6
 
 
-@dataclass(frozen=True)
-class Recognizer:
-    """Make one with `load`. It may be used from several threads."""
+@dataclass(frozen=True, kw_only=True)
+class LoadOptions:
+    """Search settings default to the model's. `lm` is mixed into its own LM at `lm_share`."""
 
-    networks: Networks
-    decoder: Decoder
-    classifier: "Classifier | None"
+    lm: str | Path | None = None
+    lm_share: float = NEW_LM_SHARE
+    rescore_lm: str | Path | None = None
+    hotwords: str | Path | Sequence[str] | None = None
+    method: Method | None = None
+    beam: int | None = None
+    lm_weight: float | None = None
+    word_bonus: float | None = None
+    hotword_boost: float | None = None
+    precision: Precision = "int8"
+    device: Device = "cpu"
+    threads: int = CORES
+    emotion: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recognizer(ABC):
+    """Make one with `load`, which picks the back end for the model. It may be used from several threads."""
+
     folder: Path
-    threads: int
-    verbatim: bool  # as in tieng.model.folder.Description
     detector: Detector
+    classifier: "Classifier | None" = None
 
-    @classmethod
-    def load(
-        cls,
-        model: str | Path = DEFAULT_MODEL,
-        *,
-        lm: str | Path | None = None,
-        lm_share: float = NEW_LM_SHARE,
-        rescore_lm: str | Path | None = None,
-        hotwords: str | Path | Sequence[str] | None = None,
-        method: Method | None = None,
-        beam: int | None = None,
-        lm_weight: float | None = None,
-        word_bonus: float | None = None,
-        hotword_boost: float | None = None,
-        precision: Precision = "int8",
-        device: Literal["cpu", "cuda"] = "cpu",
-        threads: int | None = None,
-        emotion: bool = True,
-    ) -> "Recognizer":
-        """`model` is a folder, a short name or a Hugging Face id. Search settings default to the model's.
+    @staticmethod
+    def load(model: str | Path = DEFAULT_MODEL, **options: Any) -> "Recognizer":
+        """`model` is a folder, a short name or a Hugging Face id. `options` are the fields of LoadOptions."""
+        options["threads"] = options.get("threads") or CORES
+        given = LoadOptions(**options)
+        _check_choice("precision", given.precision, get_args(Precision))
+        _check_choice("device", given.device, get_args(Device))
+        if given.device == "cuda":  # the int8 operators are CPU-only
+            given = replace(given, precision="float")
+        match family_of(folder := locate_model(model, given.precision)):
+            case "whisper":
+                from tieng.recognize.whisper import Whisper
 
-        `lm` is mixed with the model's own at `lm_share`; a share of 1 replaces it.
-        """
-        _check_choice("precision", precision, get_args(Precision))
-        _check_choice("device", device, ("cpu", "cuda"))
-        precision = "float" if device == "cuda" else precision  # the int8 operators are CPU-only
-        folder = locate_model(model, precision)
-        description, paths, units = (
-            read_description(folder),
-            find_networks(folder, precision),
-            read_units(folder),
-        )
-        options = description.search.changed(
-            method=method, beam=beam, lm_weight=lm_weight, word_bonus=word_bonus, hotword_boost=hotword_boost
-        )
-        if options.method == "greedy" and (hotwords or rescore_lm):
-            raise TiengError("greedy search cannot use hotwords or a rescoring LM; choose another method")
-        networks = Networks(*paths, device, not description.verbatim, threads or CORES)
-        if isinstance(networks.units, int) and networks.units != len(units):
-            raise TiengError(
-                f"{folder}: the joiner has {networks.units} units but the token table {len(units)}"
-            )
-        if not 0 <= lm_share <= 1:
-            raise TiengError(f"the share of the added LM must be from 0 to 1, not {lm_share}")
-        first = load_lm(mixed(read_lms(folder), Path(lm), lm_share) if lm else read_lms(folder))
-        second = LanguageModel(Path(rescore_lm)) if rescore_lm else None
-        decoder = Decoder(
-            networks, units, options, first, second, None, description.confidence, description.tone_style
-        )
-        if hotwords:
-            from tieng.decode.hotwords import Hotwords
+                return Whisper.open(folder, given)
+            case "ctc":
+                from tieng.recognize.ctc import Ctc
 
-            lines = read_lines(Path(hotwords)) if isinstance(hotwords, str | Path) else hotwords
-            decoder = replace(decoder, hotwords=Hotwords(lines, units))
-        classifier = None
-        if emotion and (folder / EMOTION).is_dir():
-            from tieng.emotion.classifier import Classifier
+                return Ctc.open(folder, given)
+        from tieng.recognize.transducer import Transducer
 
-            classifier = Classifier.load(folder / EMOTION, encoder_id(folder))
-        detector = loud_shares if description.built_from.get("closed_track") else speech_probabilities
-        return cls(networks, decoder, classifier, folder, threads or CORES, description.verbatim, detector)
+        return Transducer.open(folder, given)
 
-    @property
-    def encoder_id(self) -> str:
-        return encoder_id(self.folder)
+    @abstractmethod
+    def recognize(self, works: Iterable[Work]) -> Iterator[Segment | Work]:
+        """In order: a segment for each piece, and each end of a recording as it came."""
 
     def transcribe(
         self, audio: Audio, *, channels: Channels = "mix", sample_rate: int | None = None
@@ -138,78 +107,18 @@ class Recognizer:
         *,
         channels: Channels = "mix",
         sample_rate: int | None = None,
+        scripts: Mapping[str, Script] | None = None,
     ) -> Iterator[Transcript | Failure]:
+        """`scripts` holds, by name, what a recording is expected to say. A transducer's search favours it."""
         _check_choice("channels", channels, get_args(Channels))
+        works = cut_recordings(recordings, self.detector, channels == "split", sample_rate, scripts)
         segments: list[Segment] = []
-        for batch in self._batches(
-            _cut(recordings, self.detector, channels == "split", sample_rate), self.classifier is not None
-        ):
-            found = iter(self._segments([work for work in batch if work.piece]))
-            for work in batch:
-                if work.piece:
-                    segments.append(next(found))
-                else:
-                    yield (
-                        Failure(work.name, work.error)
-                        if work.error
-                        else self._transcript(work.name, segments)
-                    )
-                    segments = []
-
-    def encode(self, clips: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
-        """For each clip, the encoder's output for each of its pieces."""
-        outputs = []
-        for batch in self._batches(_cut((("", clip) for clip in clips), self.detector, False), False):
-            for work in batch:
-                if work.piece:
-                    outputs += [work.encoded.output] if len(work.encoded.output) else []
-                else:
-                    yield outputs
-                    outputs = []
-
-    def hear(self, clips: Sequence[np.ndarray]) -> list[Recognized]:
-        """What the emotion classifier learns from. Each clip is taken whole."""
-        heard = []
-        for batch in self._batches((Work("", Piece(1, 0.0, clip)) for clip in clips), True):
-            heard += [item for _, item in self._search(batch) if item]
-        return heard
-
-    def _batches(self, works: Iterable[Work], listen: bool) -> Iterator[list[Work]]:
-        return encode_in_batches(self.networks, works, listen, not self.verbatim, self.threads)
-
-    def _search(self, works: Sequence[Work]) -> list[tuple[tuple[Word, ...], Recognized | None]]:
-        done = [(work.piece, work.encoded) for work in works if work.piece]
-        spoken = [item.output for _, item in done if item.voiced.any()]
-        hypotheses = iter(self.decoder.search(spoken) if spoken else ())
-        results = []
-        for piece, item in done:
-            words: tuple[Word, ...] = ()
-            if item.voiced.any():
-                words = self.decoder.words(next(hypotheses), item.voiced, item.lead, piece.start)
-            if words and not (
-                self.verbatim or _are_sure(words) or holds_speech(piece.samples, self.detector)
-            ):
-                words = ()
-            results.append((words, item.heard and replace(item.heard, words=words)))
-        return results
-
-    def _segments(self, works: Sequence[Work]) -> list[Segment]:
-        results, pieces = self._search(works), [work.piece for work in works if work.piece]
-        segments = [
-            Segment(piece.channel, round(piece.start, 3), round(piece.end, 3), words)
-            for piece, (words, _) in zip(pieces, results, strict=True)
-        ]
-        if not (classifier := self.classifier) or not works:
-            return segments
-        described = [
-            classifier.describe(heard, work.name)
-            for work, (_, heard) in zip(works, results, strict=True)
-            if heard
-        ]
-        return [
-            replace(segment, emotion=classifier.label(chance), negative_probability=round(float(chance), 4))
-            for segment, chance in zip(segments, classifier.predict(described), strict=True)
-        ]
+        for item in self.recognize(works):
+            if isinstance(item, Segment):
+                segments.append(item)
+            else:
+                yield Failure(item.name, item.error) if item.error else self._transcript(item.name, segments)
+                segments = []
 
     def _transcript(self, name: str, pieces: Sequence[Segment]) -> Transcript:
         """Pieces without words are dropped, and the rest are trimmed to their words."""
@@ -230,15 +139,12 @@ class Recognizer:
         )
 
 
-def _are_sure(words: Sequence[Word]) -> bool:
-    return len(words) >= SURE_WORDS and sum(word.confidence for word in words) >= SURE_CONFIDENCE * len(words)
-
-
-def _cut(
+def cut_recordings(
     recordings: Iterable[tuple[str, Audio | AudioError]],
     detector: Detector,
     split_channels: bool,
     sample_rate: int | None = None,
+    scripts: Mapping[str, Script] | None = None,
 ) -> Iterator[Work]:
     for name, audio in recordings:
         try:
@@ -246,7 +152,7 @@ def _cut(
                 raise audio
             blocks = stream_source(audio, sample_rate=sample_rate, split_channels=split_channels)
             for piece in split_at_pauses(blocks, detector):
-                yield Work(name, piece)
+                yield Work(name, piece, script=(scripts or {}).get(name))
             yield Work(name)
         except AudioError as error:
             yield Work(name, error=str(error))

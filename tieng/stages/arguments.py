@@ -28,6 +28,13 @@ def recipe_parser(stages: Sequence[str]) -> argparse.ArgumentParser:
     add("--stop-stage", metavar="STAGE", help="stop after this stage")
     add("--set", metavar="NAME=VALUE", action="append", default=[], help="change a setting: train.minutes=30")
     add("--init", metavar="MODEL", help=f"fine-tune this model, or without --train evaluate it: {MODEL_HELP}")
+    add(
+        "--teacher",
+        metavar="MODEL",
+        action="append",
+        default=[],
+        help="labels --unlabelled and cuts long recordings; several vote (default: --init)",
+    )
     add("--retrain", action="store_true", help="discard earlier training")
     add("--nj", metavar="N", type=count, default=min(CORES, 16), help="processes for features and decoding")
     add("--gpus", metavar="N", type=int, help="training processes, one per GPU; 0 uses the CPU")
@@ -35,6 +42,7 @@ def recipe_parser(stages: Sequence[str]) -> argparse.ArgumentParser:
     data = parser.add_argument_group("data (each may be repeated; layouts are recognised)")
     for flag, text in {
         "--train": "transcribed speech",
+        "--unlabelled": "speech for the teacher to label, or to check where it has a text",
         "--dev": "speech to tune on (split off --train if not given)",
         "--test": "speech to decode, with or without labels; NAME=PATH names the set",
         "--lm-text": "written Vietnamese for the language model",

@@ -20,9 +20,16 @@ from tieng.emotion.training import train_classifier
 from tieng.errors import TiengError
 from tieng.executor import Executor
 from tieng.home import cache_folder
-from tieng.model.folder import CLASSIFIER_FILES, DESCRIPTION, EMOTION, encoder_id, read_description
+from tieng.model.folder import (
+    CLASSIFIER_FILES,
+    DESCRIPTION,
+    EMOTION,
+    encoder_id,
+    read_description,
+    require_transducer,
+)
 from tieng.model.hub import locate_model
-from tieng.recognize.recognizer import Recognizer
+from tieng.recognize.transducer import load_transducer
 from tieng.stages.model import source_names
 from tieng.stages.records import Summary
 
@@ -38,6 +45,7 @@ def add_classifier(
     options: EmotionOptions,
 ) -> None:
     source, output = locate_model(model, "int8").resolve(), output.resolve()
+    require_transducer(source, model, "An emotion classifier")
     if output.exists() and any(output.iterdir()) and not (output / DESCRIPTION).exists():
         raise TiengError(f"{output} holds something other than a model; give --output a new folder")
     if output.is_relative_to(source) and output != source:
@@ -86,7 +94,7 @@ def examples_of(utterances: Iterable[Utterance]) -> list[Example]:
 def train_on(
     model: Path, train: Iterable[Utterance], dev: Iterable[Utterance], output: Path, options: EmotionOptions
 ) -> Summary:
-    recognizer = Recognizer.load(model, method="fusion", beam=4, emotion=False)
+    recognizer = load_transducer(model, method="fusion", beam=4, emotion=False)
     sources = examples_of(train), recognizer.hear, recognizer.encoder_id
     return asdict(
         train_classifier(*sources, output, options, dev=examples_of(dev), cache=cache_folder("vectors"))

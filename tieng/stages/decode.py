@@ -4,12 +4,11 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tieng.corpus.manifest import Utterance, read_unreadable, read_utterances
-from tieng.corpus.samples import into_shards, load_utterances
+from tieng.corpus.samples import into_shards, named_audio
 from tieng.errors import TiengError
 from tieng.formats.writers import WRITERS
 from tieng.model.folder import EMOTION
@@ -111,13 +110,8 @@ def _make(exp: Experiment, model: str, name: str, output: Path) -> Summary:
 
 
 def _decode(shard: _Shard) -> list[dict[str, Any]]:
-    # Whole files are streamed, so that a long one is never held in memory.
-    whole = [item for item in shard.utterances if item.whole and item.channel is None]
-    parts = load_utterances(item for item in shard.utterances if not item.whole or item.channel is not None)
-    recordings = chain(
-        ((item.name, item.audio) for item in whole), ((item.name, audio) for item, audio in parts)
-    )
-    results = _recognizer(shard.model, shard.settings, shard.inputs).transcribe_named(recordings)
+    recognizer = _recognizer(shard.model, shard.settings, shard.inputs)
+    results = recognizer.transcribe_named(named_audio(shard.utterances))
     return [(result if isinstance(result, Transcript) else result.blank).to_json() for result in results]
 
 

@@ -25,13 +25,18 @@ class Experiment:
     retrain: bool = False
 
     @property
+    def has_speech(self) -> bool:
+        """Of the user's, to train on."""
+        return bool(self.flags.train or self.flags.unlabelled)
+
+    @property
     def is_synthetic(self) -> bool:
-        return not self.flags.train and bool(self.settings.data.synthesize)
+        return not self.has_speech and bool(self.settings.data.synthesize)
 
     @property
     def trains(self) -> bool:
         """Otherwise it evaluates the model of --init."""
-        return bool(self.flags.train) or self.is_synthetic
+        return self.has_speech or self.is_synthetic
 
     @property
     def has_dev(self) -> bool:

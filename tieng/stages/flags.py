@@ -11,10 +11,10 @@ from pathlib import Path
 from tieng.atomic import write_json
 from tieng.errors import TiengError
 
-FORMAT = 2  # which adds `gpus`
+FORMAT = 2  # which adds `gpus`, `unlabelled` and `teacher`
 FLAGS_FILE = "flags.json"
 # Corpora may also be Hugging Face datasets; the others must be on disk.
-CORPUS_FLAGS, FILE_FLAGS = ("train", "dev", "emotion_train"), ("lm_text", "noise", "rir")
+CORPUS_FLAGS, FILE_FLAGS = ("train", "dev", "emotion_train", "unlabelled"), ("lm_text", "noise", "rir")
 FILE_SETTINGS = ("decode.rescore_lm", "decode.hotwords", "emotion.vectors")
 
 
@@ -31,6 +31,8 @@ class Flags:
     init: str | None = None
     changes: dict[str, str] = field(default_factory=dict)
     gpus: int = 1
+    unlabelled: list[str] = field(default_factory=list)
+    teacher: list[str] = field(default_factory=list)
 
     def save(self, folder: Path) -> None:
         write_json(folder / FLAGS_FILE, {"format": FORMAT, **asdict(self)})
@@ -62,6 +64,7 @@ def update_flags(
     data: Mapping[str, Sequence[str]],
     tests: Sequence[str],
     init: str | None,
+    teachers: Sequence[str],
     changes: Sequence[str],
 ) -> tuple[Flags, list[str]]:
     """The flags with this run's on top, and the names of the test sets that it gave.
@@ -75,7 +78,9 @@ def update_flags(
             ]
             flags = replace(flags, **{flag: located})  # type: ignore[arg-type]
     if init is not None:
-        flags = replace(flags, init=_absolute(init) if Path(init).exists() and init else init or None)
+        flags = replace(flags, init=_model(init) if init else None)
+    if teachers:
+        flags = replace(flags, teacher=[_model(name) for name in teachers if name])
     settings = dict(flags.changes)
     for change in changes:
         name, equals, value = (part.strip() for part in change.partition("="))
@@ -123,6 +128,10 @@ def _locate(flag: str, path: str, may_be_dataset: bool) -> str:
     if may_be_dataset and re.fullmatch(r"\w[\w.-]*/[\w.-]+", path) and not expanded.parent.is_dir():
         return path
     raise TiengError(f"{flag}: there is no file or folder '{path}'")
+
+
+def _model(name: str) -> str:
+    return _absolute(name) if Path(name).exists() else name
 
 
 def _absolute(path: str | Path) -> str:

@@ -80,7 +80,9 @@ def source_names(paths: Sequence[str]) -> list[str]:
 
 
 def _provenance(exp: Experiment) -> dict[str, Any]:
-    sources = {flag: source_names(getattr(exp.flags, flag)) for flag in (*CORPUS_FLAGS, *FILE_FLAGS)}
+    sources = {
+        flag: source_names(getattr(exp.flags, flag)) for flag in (*CORPUS_FLAGS, *FILE_FLAGS, "teacher")
+    }
     train = exp.need("data/train").summary
     return {
         "recipe": Path(exp.flags.recipe).stem,

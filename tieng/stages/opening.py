@@ -9,6 +9,7 @@ from pathlib import Path
 from tieng.errors import TiengError
 from tieng.executor import Executor
 from tieng.home import HOME
+from tieng.model.folder import read_description
 from tieng.stages.experiment import Experiment
 from tieng.stages.flags import CORPUS_FLAGS, FILE_FLAGS, FILE_SETTINGS, Flags, read_flags, update_flags
 from tieng.stages.output import Output
@@ -18,8 +19,9 @@ from tieng.stages.settings import Settings, find_recipe, load_settings, setting_
 
 
 def open_experiment(given: Namespace) -> Experiment:
-    evaluates = given.init and not given.train and (given.test or given.dev)
-    default = "vlsp2025" if given.train or evaluates else "demo"
+    has_speech = given.train or given.unlabelled
+    evaluates = given.init and not has_speech and (given.test or given.dev)
+    default = "vlsp2025" if has_speech or evaluates else "demo"
     name = "evaluate" if evaluates and not given.recipe else find_recipe(given.recipe or default).stem
     folder = (given.exp or HOME / "exp" / name).absolute()
     _check_writable(folder)
@@ -32,7 +34,7 @@ def open_experiment(given: Namespace) -> Experiment:
     if given.gpus is not None:
         flags = replace(flags, gpus=given.gpus)
     data = {flag: getattr(given, flag) for flag in (*CORPUS_FLAGS, *FILE_FLAGS)}
-    flags, tests = update_flags(flags, data, given.test, given.init, given.set)
+    flags, tests = update_flags(flags, data, given.test, given.init, given.teacher, given.set)
     settings = load_settings(flags.recipe, flags.changes)
     exp = Experiment(folder, flags, settings, Executor(given.nj, given.scheduler), tests, given.retrain)
     if not earlier:
@@ -44,6 +46,10 @@ def open_experiment(given: Namespace) -> Experiment:
             f"the recipe {flags.recipe} needs --train, a corpus of transcribed speech, "
             "or --init, a model to evaluate"
         )
+    if flags.unlabelled and not (flags.teacher or flags.init):
+        raise TiengError("--unlabelled needs a model to label it; give --teacher MODEL, or --init MODEL")
+    if flags.unlabelled and not (flags.train or flags.dev):
+        raise TiengError("--unlabelled needs some transcribed speech to choose the weights on; give --dev")
     if flags.gpus < 1:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     return exp
@@ -66,7 +72,7 @@ def _inputs(exp: Experiment) -> list[Path]:
     flags = exp.flags
     paths = [path for flag in (*CORPUS_FLAGS, *FILE_FLAGS) for path in getattr(flags, flag)]
     paths += [path for paths in flags.tests.values() for path in paths]
-    paths += [flags.init, *setting_values(exp.settings, FILE_SETTINGS).values()]
+    paths += [flags.init, *flags.teacher, *setting_values(exp.settings, FILE_SETTINGS).values()]
     return [Path(path) for path in paths if path and Path(path).exists()]
 
 
@@ -93,9 +99,15 @@ def _refuse_other_folder(exp: Experiment) -> None:
         )
 
 
+def _is_outside(model: str) -> bool:
+    return not (Path(model).is_absolute() and read_description(Path(model)).built_from.get("closed_track"))
+
+
 def _refuse_outside_resources(flags: Flags, settings: Settings) -> None:
     outside = {
         "--init (a pretrained model)": flags.init,
+        "--teacher (a model from outside a closed track)": any(map(_is_outside, flags.teacher)),
+        "--unlabelled (outside audio)": flags.unlabelled,
         "--lm-text (outside text)": flags.lm_text,
         "--noise (outside audio)": flags.noise,
         "--rir (outside audio)": flags.rir,

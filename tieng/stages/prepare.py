@@ -17,16 +17,19 @@ from tieng.corpus.manifest import (
     UNREADABLE,
     UTTERANCES,
     audio_digest,
+    cut_record,
     read_utterances,
+    stored_path,
+    write_cuts,
 )
 from tieng.corpus.overlap import find_overlap
 from tieng.corpus.prepare import prepare_set
 from tieng.corpus.split import split_part
-from tieng.corpus.summary import SetSummary
+from tieng.corpus.summary import SetSummary, read_left_out, summarise
 from tieng.errors import TiengError
 from tieng.formats.tables import tsv_line
 from tieng.home import HOME
-from tieng.stages import start
+from tieng.stages import start, teacher
 from tieng.stages.experiment import Experiment
 from tieng.stages.output import Output, Outside
 from tieng.stages.records import Summary, digest
@@ -34,6 +37,7 @@ from tieng.stages.sets import SYNTHETIC, chosen_tests, prepared_test
 
 log = logging.getLogger(__name__)
 
+TRANSCRIBED = "data/transcribed"  # --train alone, where data/train also holds pseudo-labelled speech
 SET_FILES = (
     CUTS,
     LABELS,
@@ -53,19 +57,24 @@ def outputs(exp: Experiment) -> Iterator[Output]:
     if exp.is_synthetic:
         yield Output(SYNTHETIC, partial(_synthesize, exp), DEMO_FILES, _demo_text, ["data.synthesize"])
         train, dev = [str(exp.folder / SYNTHETIC / "train")], dev or [str(exp.folder / SYNTHETIC / "dev")]
+    transcribed = TRANSCRIBED if exp.flags.unlabelled else "data/train"
     if train and not dev:
         # The parts name its audio, so they follow it even when it has only moved.
         yield replace(_prepared(exp, "data/all", train, "train"), content=None)
-        yield from (_part(exp, "dev"), _part(exp, "train"))
+        yield from (_part(exp, "data/dev", "dev"), _part(exp, transcribed, "train"))
     elif train:
-        yield _prepared(exp, "data/train", train, "train")
+        yield _prepared(exp, transcribed, train, "train")
+    if exp.flags.unlabelled:
+        yield _prepared(exp, teacher.UNLABELLED, exp.flags.unlabelled, "label")
+        yield teacher.pseudo_labels(exp)
+        yield _joined(exp, [*[TRANSCRIBED] * bool(train), teacher.PSEUDO])
     if dev:
         yield _prepared(exp, "data/dev", dev, "dev")
     if exp.flags.emotion_train:
         yield _prepared(exp, "data/emotion", exp.flags.emotion_train, "emotion")
     tests = {prepared_test(exp, name): paths for name, paths in chosen_tests(exp).items()}
     yield from (_prepared(exp, name, paths, "test") for name, paths in tests.items())
-    if train:
+    if exp.trains:
         held_out = ["data/dev", *tests]
         yield Output(
             "data/overlap",
@@ -80,6 +89,7 @@ def _prepared(exp: Experiment, name: str, paths: Sequence[str], role: Role) -> O
     data = exp.settings.data
 
     def make(output: Path) -> Summary:
+        cutter = teacher.long_recording_cutter(exp, name) if role == "train" else None
         summary = prepare_set(
             paths,
             output,
@@ -87,8 +97,9 @@ def _prepared(exp: Experiment, name: str, paths: Sequence[str], role: Role) -> O
             emotion_names=data.emotions,
             executor=exp.executor,
             max_seconds=data.max_seconds,
+            cut_long=cutter,
         )
-        return _describe(exp, name, output, summary)
+        return _describe(exp, name, output, summary) | {"cuts_long": bool(cutter)}
 
     return Output(
         name,
@@ -104,13 +115,25 @@ def _prepared(exp: Experiment, name: str, paths: Sequence[str], role: Role) -> O
     )
 
 
-def _part(exp: Experiment, part: Literal["train", "dev"]) -> Output:
+def _part(exp: Experiment, name: str, part: Literal["train", "dev"]) -> Output:
     def make(output: Path) -> Summary:
         summary = split_part(exp.folder / "data/all", output, part)
-        return _describe(exp, f"data/{part}", output, summary)
+        return _describe(exp, name, output, summary)
+
+    return Output(name, make, SET_FILES, lambda: {"the corpus": exp.need("data/all").id}, content=[LABELS])
+
+
+def _joined(exp: Experiment, sets: Sequence[str]) -> Output:
+    def make(output: Path) -> Summary:
+        items = (item for name in sets for item in read_utterances(exp.folder / name))
+        write_cuts(
+            output, (cut_record(item, stored_path(item.audio, exp.folder / "data", output)) for item in items)
+        )
+        losses = [loss for name in sets for loss in read_left_out(exp.folder / name)]
+        return _describe(exp, "data/train", output, summarise(output, losses))
 
     return Output(
-        f"data/{part}", make, SET_FILES, lambda: {"the corpus": exp.need("data/all").id}, content=[LABELS]
+        "data/train", make, SET_FILES, lambda: {name: exp.need(name).id for name in sets}, content=[LABELS]
     )
 
 

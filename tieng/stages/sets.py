@@ -62,10 +62,10 @@ def _unseen_dev(folder: Path, train_id: str | None, _dev_id: str) -> list[Uttera
 def encode_dev(exp: Experiment, model: Path, method: Method) -> tuple["Decoder", list["Example"]]:
     """A model folder's search, and its encoder's output for `unseen_dev`."""
     from tieng.decode.tuning import Example
-    from tieng.recognize.recognizer import Recognizer
+    from tieng.recognize.transducer import load_transducer
 
     utterances, rescore_lm = unseen_dev(exp), exp.settings.decode.rescore_lm
-    recognizer = Recognizer.load(model, method=method, rescore_lm=rescore_lm, emotion=False)
+    recognizer = load_transducer(model, method=method, rescore_lm=rescore_lm, emotion=False)
     loaded, again = tee(pair for pair in load_utterances(utterances) if not isinstance(pair[1], AudioError))
     encoded = recognizer.encode(samples for _, samples in loaded if not isinstance(samples, AudioError))
     examples = [

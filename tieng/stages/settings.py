@@ -12,7 +12,7 @@ import yaml
 from tieng.emotion.options import EmotionOptions
 from tieng.errors import TiengError, unknown_name
 from tieng.home import HOME
-from tieng.model.options import Method, Precision, SearchOptions
+from tieng.model.options import Device, Method, Precision, SearchOptions
 from tieng.ranges import check_ranges, within
 from tieng.text.lines import read_lines
 from tieng.train.options import Architecture, Augmentation, TrainOptions
@@ -22,11 +22,14 @@ from tieng.train.options import Architecture, Augmentation, TrainOptions
 class DataSettings:
     max_seconds: float = within(30.0, 1, 120)  # of a training utterance
     emotions: dict[str, str] = field(default_factory=dict)  # added to conf/emotions.yaml
+    weights: dict[str, float] = field(default_factory=dict)  # of an hour of each corpus; unnamed ones have 1
     synthesize: tuple[int, ...] = within((), 1, 100_000)  # train, dev and test utterances, without --train
 
     def __post_init__(self) -> None:
         if len(self.synthesize) not in (0, 3):
             raise ValueError("synthesize needs three counts: train, dev and test")
+        if not all(0 < weight <= 1000 for weight in self.weights.values()):
+            raise ValueError("weights must be above 0, and at most 1000")
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class DecodeSettings:
     method: Method = SearchOptions.method
     beam: int = within(SearchOptions.beam, 1, 200)
     precision: Precision = "int8"
-    device: Literal["cpu", "cuda"] = "cpu"
+    device: Device = "cpu"
     rescore_lm: str | None = None
     hotwords: str | None = None
 

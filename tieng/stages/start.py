@@ -15,6 +15,7 @@ from tieng.model.folder import (
     has_networks,
     read_description,
     read_units,
+    require_transducer,
 )
 from tieng.model.hub import Use, locate_model
 from tieng.stages.experiment import Experiment
@@ -53,6 +54,7 @@ def start_id(exp: Experiment) -> str | None:
 
 def _make(init: str, uses: list[Use], output: Path) -> Summary:
     *_, source = (locate_model(init, use) for use in uses)  # each adds its files to one folder
+    require_transducer(source, init, "--init")
     trains = "train" in uses
     description = read_description(source)
     if decodes := not trains or has_networks(source):

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from tieng.audio.load import find_audio
 from tieng.console import run_command
+from tieng.corpus.manifest import read_utterances
+from tieng.corpus.weights import corpus_repeats
 from tieng.errors import TiengError
 from tieng.model.folder import WEIGHTS, read_description
 from tieng.stages.experiment import Experiment
@@ -59,7 +61,7 @@ def outputs(exp: Experiment) -> Iterator[Output]:
     ignored = [*FREE_SETTINGS, *(name for name in PLANNED_SETTINGS if options[name] is None)]
     ignored += ["clean"] if options["clean"] is None else []
     ignored += ["epochs"] if options["minutes"] else []
-    settings = ["augment", *(f"train.{name}" for name in options if name not in ignored)]
+    settings = ["augment", "data.weights", *(f"train.{name}" for name in options if name not in ignored)]
     settings += [] if exp.flags.init else ["model"]
     if exp.trains:
         work = Resumable(partial(_plan, exp), precious="checkpoint.pt", adjustable=["train.batch_seconds"])
@@ -71,6 +73,15 @@ def check(exp: Experiment) -> None:
         for flag in ("noise", "rir"):
             require_files(f"--{flag}", getattr(exp.flags, flag))
             _audio(exp, flag)
+
+
+def check_data(exp: Experiment) -> None:
+    if exp.trains and exp.settings.data.weights:
+        _repeats(exp)
+
+
+def _repeats(exp: Experiment) -> dict[str, float]:
+    return corpus_repeats(read_utterances(exp.folder / "data/train"), exp.settings.data.weights)
 
 
 def _make(exp: Experiment, _output: Path) -> Summary:
@@ -124,7 +135,12 @@ def _plan(exp: Experiment) -> Summary:
     epochs, lr = (
         _fine_tuning(hours, batch_seconds * max(exp.flags.gpus, 1)) if start else (FRESH_EPOCHS, FRESH_LR)
     )
+    if len(repeats := _repeats(exp)) > 1:
+        log.info(
+            "an epoch holds %s", ", ".join(f"{name} {count:.2f} times" for name, count in repeats.items())
+        )
     return {
+        "repeats": repeats,
         "architecture": asdict(architecture),
         "batch_seconds": batch_seconds,
         "epochs": options.epochs or epochs,
@@ -148,7 +164,11 @@ def _train(exp: Experiment) -> None:
     record, options, start = exp.find("train"), exp.settings.train, find_start(exp)
     if record is None:
         raise TiengError(f"{exp.folder} has not reached the train stage; start run.sh there first")
-    plan: Summary = {"epochs": FRESH_EPOCHS, "adapting": False} | record.summary  # format 1 names neither
+    plan: Summary = {
+        "epochs": FRESH_EPOCHS,
+        "adapting": False,
+        "repeats": {},
+    } | record.summary  # as in format 1
     planned = {name: plan[name] for name in PLANNED_SETTINGS if getattr(options, name) is None}
     job = Job(
         train=exp.folder / "features/train",
@@ -164,6 +184,7 @@ def _train(exp: Experiment) -> None:
         rooms=_audio(exp, "rir"),
         start=start and start / WEIGHTS,
         adapting=plan["adapting"],
+        repeats=plan["repeats"],
     )
     Trainer(job).run()
 

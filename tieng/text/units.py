@@ -4,7 +4,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -95,6 +95,13 @@ class Units:
             for letter in word
         )
         return (self.spell(plain) if (plain := "".join(letters)) else None) or ()
+
+    def steps(self, word: str) -> Iterator[tuple[str, int]]:
+        """Each token of a word, after the letters that come before it."""
+        begun = ""
+        for token in self.nearest_spelling(word):
+            yield begun, token
+            begun += self.pieces[token].removeprefix(WORD_START)
 
     def count(self, text: str) -> int:
         return len(self.encode(text))

@@ -1,11 +1,12 @@
 """Training batches: an endless stream in an order that depends only on the seed and the position."""
 
+import copy
 import itertools
 import math
 import random
 import signal
-from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -98,6 +99,7 @@ class Stream(Dataset):
     start: Position = Position()
     excluded: frozenset[str] = frozenset()
     short_only: bool = False
+    repeats: Mapping[str, float] = field(default_factory=dict)  # of each corpus in an epoch; by default 1
 
     def load(self, workers: int) -> Generator[Batch, None, None]:
         """Close it when done, since its workers do not stop for signals."""
@@ -120,7 +122,8 @@ class Stream(Dataset):
             longest = np.quantile(durations, SHORT_SHARE)
         wanted = (cut for cut in cuts if cut.duration <= longest and cut.id not in self.excluded)
         rng, largest = random.Random(f"{self.seed} {epoch}"), self.augmenter.options.tempo
-        for window in itertools.batched(wanted, SHUFFLE_BUFFER):
+        for once in itertools.batched(wanted, SHUFFLE_BUFFER):
+            window = [copy.copy(cut) for cut in once for _ in range(self._count(cut, rng))]
             for cut in window:
                 cut.tempo = math.exp(rng.uniform(-largest, largest))
             waiting, batches = sorted(window, key=lambda cut: (_padded_frames(cut), rng.random())), []
@@ -130,6 +133,10 @@ class Stream(Dataset):
                 del waiting[-count:]
             rng.shuffle(batches)
             yield from batches
+
+    def _count(self, cut: Any, rng: random.Random) -> int:
+        mean = self.repeats.get(cut.supervisions[0].custom.get("corpus"), 1)
+        return int(mean + rng.random()) if mean % 1 else int(mean)
 
     def _turns(self) -> Iterator[tuple[Position, Any]]:
         batches = (

@@ -4,9 +4,9 @@ import logging
 import signal
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from pathlib import Path
 from statistics import fmean
@@ -63,6 +63,7 @@ class Job:
     rooms: Sequence[Path] = ()
     start: Path | None = None  # the weights to fine-tune
     adapting: bool = False  # with little data: the encoder is held near its start
+    repeats: Mapping[str, float] = field(default_factory=dict)  # of each corpus in an epoch
 
 
 class Trainer:
@@ -90,6 +91,7 @@ class Trainer:
             options.seed,
             rank=self.hardware.rank,
             world=self.hardware.world,
+            repeats=job.repeats,
         )
         self.leader = self.hardware.rank == 0
         for cut_short in job.output.glob(".partial-*") if self.leader else ():  # left by a kill

@@ -1,0 +1,1 @@
+"""Checking, aligning and pseudo-labelling a corpus with a recogniser."""
