@@ -11,7 +11,7 @@
 set -euo pipefail
 
 stages=(
-  prepare  #  0  data/        Lhotse manifests, and each utterance left out, with the reason
+  prepare  #  0  data/        Lhotse manifests, a teacher's labels, and each utterance left out, with the reason
   lang     #  1  lang/        token units and lexicon
   features #  2  features/    filter banks
   lm       #  3  lm/          the KenLM syllable n-gram

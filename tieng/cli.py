@@ -106,7 +106,13 @@ def _parser() -> argparse.ArgumentParser:
     add = command("score", "SyER, ACC_SER and the VLSP 2025 score")
     add("reference", metavar="REF", type=input_file, help="a label table, a submission or an STM file")
     add("hypothesis", metavar="HYP", type=input_file, help="txt, tsv or ctm output")
-    add("second", metavar="HYP2", type=input_file, nargs="?", help="another system, for a paired test")
+    add(
+        "others",
+        metavar="HYP",
+        type=input_file,
+        nargs="*",
+        help="other systems, each tested against the first",
+    )
     add("--json", action="store_true")
     add("--report", metavar="FILE", type=Path, help="also write an HTML report")
     add("--embed-audio", action="store_true", help="copy the worst recordings into the report, not links")

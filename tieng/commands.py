@@ -124,8 +124,8 @@ def score(given: Namespace) -> None:
     from tieng.score.summary import summary
 
     if given.report:
-        check_output(given.report, "report", filter(None, [given.reference, given.hypothesis, given.second]))
-    scores = score_files(given.reference, given.hypothesis, given.second)
+        check_output(given.report, "report", [given.reference, given.hypothesis, *given.others])
+    scores = score_files(given.reference, given.hypothesis, *given.others)
     print(
         json.dumps(scores.to_json(), ensure_ascii=False) if given.json else summary(scores),
         file=_standard_output(),

@@ -136,3 +136,10 @@ def test_scoring_imports_nothing_heavy():
     heavy = "{'torch', 'lhotse', 'onnxruntime', 'av', 'scipy', 'jinja2'}"
     code = f"import sys, tieng.score.summary, tieng.submission.archive; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_each_further_system_is_compared_with_the_first(write):
+    texts = ("ba mẹ con tôi", "ba mẹ con tối", "ba mẹ còn tối", "ba mẹ con tôi")
+    scores = score_files(*(write(f"{number}.txt", f"a.wav\t{text}") for number, text in enumerate(texts)))
+    result = scores.to_json()
+    assert [each["comparison"]["syer"]["difference"] for each in (result, *result["others"])] == [0.25, -0.25]

@@ -53,7 +53,7 @@ def _number(value: Any) -> float | None:
 
 @dataclass(frozen=True)
 class Scores:
-    """One hypothesis against its reference. `rival` is a second hypothesis to compare it with."""
+    """One hypothesis against its reference. `rivals` are further hypotheses to compare it with."""
 
     reference: Path
     hypothesis: Path
@@ -61,7 +61,7 @@ class Scores:
     alignment: Alignment
     tallies: np.ndarray  # (utterances, columns)
     notes: list[str]
-    rival: "Scores | None" = None
+    rivals: "Sequence[Scores]" = ()
 
     @cached_property
     def figures(self) -> dict[str, float | None]:
@@ -118,8 +118,9 @@ class Scores:
             "by_speaker": self.groups("speaker"),
             "by_source": self.groups("source"),
             "notes": self.notes,
-            "second": self.rival and self.rival.to_json(),
-            "comparison": self.rival and compare(self, self.rival),
+            "second": self.rivals[0].to_json() if self.rivals else None,
+            "comparison": compare(self, self.rivals[0]) if self.rivals else None,
+            "others": [rival.to_json() | {"comparison": compare(self, rival)} for rival in self.rivals[1:]],
         }
 
     def to_json(self) -> dict[str, Any]:
@@ -142,21 +143,19 @@ def _collector_paused() -> Iterator[None]:
 def score_files(
     reference: Path,
     hypothesis: Path,
-    second: Path | None = None,
-    *,
+    *others: Path,
     emotion_names: Mapping[str, str] | None = None,
 ) -> Scores:
-    """Score a hypothesis, and compare it with a second one if given."""
+    """Score a hypothesis, and compare it with each of the others."""
     said = ScoredFile.read(reference)
     scores = _score(match(said, ScoredFile.read(hypothesis), emotion_names), reference, hypothesis)
-    if not second:
-        return scores
-    rival = _score(match(said, ScoredFile.read(second), emotion_names), reference, second)
-    if rival.matched.spans != scores.matched.spans:
-        raise TiengError(
-            f"to compare {hypothesis} with {second} against an STM, both must be CTM, or neither"
-        )
-    return replace(scores, rival=rival)
+    rivals = [_score(match(said, ScoredFile.read(path), emotion_names), reference, path) for path in others]
+    for rival in rivals:
+        if rival.matched.spans != scores.matched.spans:
+            raise TiengError(
+                f"to compare {hypothesis} with {rival.hypothesis} against an STM, both must be CTM, or neither"
+            )
+    return replace(scores, rivals=rivals)
 
 
 def _score(matched: Matched, reference: Path, hypothesis: Path) -> Scores:

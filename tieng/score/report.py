@@ -64,7 +64,7 @@ def write_report(
     Without `audio`, recordings are sought beside each reference. The page links to them, unless `embed`
     asks for copies inside it, which then go wherever the page is sent.
     """
-    scored = [one for scores in sets.values() for one in (scores, scores.rival) if one]
+    scored = [one for scores in sets.values() for one in (scores, *scores.rivals)]
     check_output(output, "report", [path for one in scored for path in (one.reference, one.hypothesis)])
     source = audio or (lambda name, utterance: _audio_beside(sets[name].reference, utterance))
     address = _embedded if embed else partial(_link, output)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tieng.formats.writers import one_line
 from tieng.score.confusions import PARTS
-from tieng.score.metrics import FIGURES, VLSP_FIGURES, Scores
+from tieng.score.metrics import FIGURES, VLSP_FIGURES, Scores, compare
 from tieng.score.significance import CONFIDENCE
 
 GROUPS_SHOWN = 20
@@ -44,7 +44,7 @@ def summary(scores: Scores) -> str:
 
 
 def all_notes(scores: Scores) -> list[str]:
-    return list(dict.fromkeys(scores.notes + (scores.rival.notes if scores.rival else [])))
+    return list(dict.fromkeys(note for each in (scores, *scores.rivals) for note in each.notes))
 
 
 def counts_line(result: dict[str, Any]) -> str:
@@ -60,9 +60,7 @@ def figure_tables(scores: Scores) -> list[Table]:
         if scores.figures[name] is not None
     ]
     tables = [Table(("Figure", "%", INTERVAL), rows)] if rows else []
-    if scores.rival:
-        tables.append(_comparison_table(scores, scores.rival))
-    return tables
+    return tables + [_comparison_table(scores, rival) for rival in scores.rivals]
 
 
 def _comparison_table(first: Scores, second: Scores) -> Table:
@@ -78,7 +76,7 @@ def _comparison_table(first: Scores, second: Scores) -> Table:
             f"{test['p_value']:.4f}",
             names.get(test["better"], "not significant"),
         )
-        for name, test in first.to_json()["comparison"].items()
+        for name, test in compare(first, second).items()
     ]
     return Table(("Paired test", *names.values(), "Difference", INTERVAL, "p", "Better"), rows)
 

@@ -14,6 +14,7 @@ HOUR = r"([01]?\d|2[0-4])"
 _CLOCK = re.compile(r"\d[gh][0-5]\d|\dg,? ngày \d\d?(?:[-/.]\d| tháng)")
 _CLAUSE_END = re.compile(r" ?(?:[,.)](?! ?\d)|$)")
 _YEAR_AND_DASH = re.compile(r"\d{4} ?- ?$")
+_TO_DATE = re.compile(r" (?:đến|tới) (?:hết )?(?:ngày \d|\d\d?-\d\d?-\d{4})")
 _RANGE_END = re.compile(r" ?(?:-|đến|tới) ?\d\d?[gh]")
 
 
@@ -95,6 +96,7 @@ def _day_of_month(match: Match, before: Before) -> str | None:
             and not is_near(before, "scale")
             and bool(_CLAUSE_END.match(match.string, match.end()))
         )
+        is_no_range |= bool(_TO_DATE.match(match.string, match.end()))
         is_date = _has_date_cue(before) or (is_no_range and not is_score(before))
     elif padded or _has_date_cue(before) or follows(before, "weak_date"):
         is_date = True

@@ -18,6 +18,7 @@ _SCALE_WORD = r"(?:nghìn|ngàn|triệu|tỷ|tỉ)\b"
 _SMALL_COUNT = re.compile(r"\d\d? [^\W\d]{3}")
 _PER_HUNDRED = re.compile(r"(?:100|1\.?000|100\.000) [^\W\d]")
 _BARE_RATE = re.compile(r"/ ?([^\W\d]+)")
+_CARAT = re.compile(r"(?<=\b(?:10|14|18|22|24)) ?k\b")
 _INCH_MARK = re.compile(r" ?(?:[\"″”]|'')")
 
 
@@ -101,6 +102,8 @@ def read_measure(text: str, start: int, currency: str, before: Before) -> tuple[
     words = ""
     if (inch := _INCH_MARK.match(text, start)) and is_near(before, "screen"):
         return "inch", inch.end()
+    if is_near(before[-3:], "gold") and (carat := _CARAT.match(text, start)):
+        return "k", carat.end()
     if (scale := money_scale.match(text, start)) and (
         currency or scale[2] or (scale[0] == "K" and follows(before, "price"))
     ):

@@ -21,6 +21,7 @@ _ADDRESS = re.compile(r"(?<![\w.@/-])(?:[a-zA-Z]+://)?\w[\w.@/-]*(?:[?#]\S+)?")
 _ENTITY = re.compile(r"&(?:[a-z]{2,8}|#\d{2,5});")
 _FORMULA = re.compile(r"\{\\(?:display|text|script)style .*\}")  # TeX, as Wikipedia repeats each formula
 _NUMBER_SIGN = re.compile("[¼-¾⅐-⅞Ⅰ-Ⅻ₀-₉²³⁄]")
+_SPAN_BC = re.compile(r"(?<=\d )TCN ?- ?(?=\d{1,4}(?: ?[ST]?CN|\)))")
 _FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
 # Most paragraphs hold only printable ASCII, Vietnamese letters and quotes, and have no character to replace.
 _NOT_PLAIN = re.compile("[^ -%'-~À-ÏÑ-ïñ-ýĂăĐđĨĩŨũƠơƯưẠ-ỹ“”…]")
@@ -71,6 +72,8 @@ def _read(text: str) -> str:
     # Most sentences have a dot only at their end.
     if (text.find(".", 0, -2) >= 0 or "@" in text or "/" in text) and _ADDRESS_HINT.search(text):
         text = _ADDRESS.sub(_spell_address, text)
+    if "TCN" in text:
+        text = _SPAN_BC.sub("TCN đến ", text)
     tokens = spell_quantities(expand_in_context(roman_to_digits(text, all_capitals))).split()
     return read_lower_case_roman(" ".join(filter(None, map(READINGS[all_capitals].__getitem__, tokens))))
 

@@ -77,6 +77,7 @@ def _score(match: Match, before: Before) -> str | None:
 
 @RULES.add(
     r"(\d{3,4})-(\d)(?![-.,/:]?\d| tháng)",
+    r"(?<=Boeing )(7\d7)-(\d{2,3})(?!\d)",
     r"(0\d) ?- ?(\d{3,4})(?![-.,/:]?\d)",
     r"(\d\d)-([3-9]\d\d[1-9])(?![-.,/:]?\d)",
 )
