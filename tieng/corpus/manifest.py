@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from tieng.atomic import atomic_file
 from tieng.audio.load import AudioInfo
 from tieng.corpus.lhotse_manifests import Record, read_records
+from tieng.model.folder import file_digest
 
 if TYPE_CHECKING:
     from lhotse import CutSet, MonoCut
@@ -92,11 +93,6 @@ def audio_digest(folder: Path) -> str:
         stretch = None if item.whole else (round(item.start, 3), round(item.duration, 3))
         digest.update(repr((item.id, content(item.audio), stretch, item.channel)).encode())
     return digest.hexdigest()[:16]
-
-
-def file_digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
 
 
 def read_cuts(folder: Path) -> "CutSet":

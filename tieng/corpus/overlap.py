@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from tieng.corpus.manifest import Utterance, file_digest, read_utterances
+from tieng.corpus.manifest import Utterance, read_utterances
+from tieng.model.folder import file_digest
 from tieng.text.syllable import restyle
 
 
@@ -32,7 +33,7 @@ def find_overlap(train_folders: Iterable[Path], held_out_folder: Path) -> Overla
         if held.text:
             by_sentence[sentence_key(held.text)].append(held.name)
     by_size.pop(0, None)
-    by_digest: dict[bytes, list[Utterance]] = defaultdict(list)
+    by_digest: dict[str, list[Utterance]] = defaultdict(list)
     digest = lru_cache(maxsize=16)(file_digest)
     audio: set[str] = set()
     sentences = []

@@ -153,7 +153,7 @@ def score_files(
     for rival in rivals:
         if rival.matched.spans != scores.matched.spans:
             raise TiengError(
-                f"to compare {hypothesis} with {rival.hypothesis} against an STM, both must be CTM, or neither"
+                f"to compare {hypothesis} with {rival.hypothesis} against an STM, give both or neither as CTM"
             )
     return replace(scores, rivals=rivals)
 
@@ -179,7 +179,7 @@ def _score(matched: Matched, reference: Path, hypothesis: Path) -> Scores:
     tallies = np.stack([*speech, *_emotion_tallies(matched, notes)], axis=1)
     if not tallies[:, [SYLLABLES, NEUTRAL, NEGATIVE]].any():
         raise TiengError(f"{reference} and {hypothesis} leave nothing to score: {'; '.join(notes)}")
-    return Scores(reference, hypothesis, matched, alignment, tallies, notes, None)
+    return Scores(reference, hypothesis, matched, alignment, tallies, notes)
 
 
 def _align_transcripts(matched: Matched, notes: list[str]) -> Alignment:
