@@ -26,8 +26,10 @@ def speech_probabilities(samples: np.ndarray) -> np.ndarray:
     return _session().run(["speech"], {"input": np.ascontiguousarray(frames), "h": state, "c": state})[0]
 
 
-def holds_speech(samples: np.ndarray, detect: Detector = speech_probabilities) -> bool:
-    return bool((detect(samples) > SURE).sum() >= MIN_SPEECH_FRAMES)
+def holds_speech(samples: np.ndarray, detect: Detector = speech_probabilities, peak: float = SURE) -> bool:
+    """Its likeliest frames must all be speech, with a mean probability of `peak`."""
+    best = np.sort(detect(samples))[-MIN_SPEECH_FRAMES:]
+    return bool(len(best) == MIN_SPEECH_FRAMES and best[0] > SURE and best.mean() >= peak)
 
 
 @cache

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +32,7 @@ from tieng.transcript import Segment, Word
 
 # Words stand where the speech detector hears none only if there are so many, with this mean confidence.
 SURE_WORDS, SURE_CONFIDENCE = 4, 0.6
+CLEAR_SPEECH = 0.85  # the probability that the detector must reach for less confident words
 
 
 def load_transducer(model: str | Path, **options: Any) -> "Transducer":
@@ -136,12 +138,15 @@ class Transducer(Recognizer):
             words: tuple[Word, ...] = ()
             if item.voiced.any():
                 words = self.decoder.words(next(hypotheses), item.voiced, item.lead, piece.start)
-            if words and not (
-                self.verbatim or _are_sure(words) or holds_speech(piece.samples, self.detector)
-            ):
+            if words and not (self.verbatim or self._are_speech(words, piece)):
                 words = ()
             results.append((words, item.heard and replace(item.heard, words=words)))
         return results
+
+    def _are_speech(self, words: Sequence[Word], piece: Piece) -> bool:
+        if fmean(word.confidence for word in words) < SURE_CONFIDENCE:
+            return holds_speech(piece.samples, self.detector, CLEAR_SPEECH)
+        return len(words) >= SURE_WORDS or holds_speech(piece.samples, self.detector)
 
     def _segments(self, works: Sequence[Work]) -> list[Segment]:
         results, pieces = self._search(works), [work.piece for work in works if work.piece]
@@ -160,7 +165,3 @@ class Transducer(Recognizer):
             replace(segment, emotion=classifier.label(chance), negative_probability=round(float(chance), 4))
             for segment, chance in zip(segments, classifier.predict(described), strict=True)
         ]
-
-
-def _are_sure(words: Sequence[Word]) -> bool:
-    return len(words) >= SURE_WORDS and sum(word.confidence for word in words) >= SURE_CONFIDENCE * len(words)
