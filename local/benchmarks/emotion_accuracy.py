@@ -1,8 +1,9 @@
 """Emotion inside one corpus, on corpora that were left out of training, and on Vietnamese speech.
 
-It trains 20 classifiers, three of them with Whisper-base: allow half an hour on two cores.
+VARIANTS=1 adds other settings, Whisper-base and dev clips, and takes half an hour on two cores.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -51,23 +52,18 @@ def training_sets(left_out: str = "") -> list[Example]:
     return [example for name in CORPORA if name != left_out for example in examples(f"{name}/train")]
 
 
-def inside(train: Train) -> Iterator[Row]:
+def inside(train: Train, case: str, options: EmotionOptions) -> Iterator[Row]:
     def quieter(samples: np.ndarray) -> np.ndarray:
         return np.round(samples * 10 ** (-12 / 20) * 2**15) / 2**15
 
-    for case, options in {
-        "the default": DEFAULT,
-        "prosody alone": EmotionOptions(embeddings=False, words=False),
-        "embeddings alone": EmotionOptions(prosody=False, words=False),
-    }.items():
-        recognizer, summary = train(examples("ravdess/train"), options)
-        yield accuracy_row(
-            f"inside ravdess, {case}",
-            accuracy(recognizer, "ravdess/test"),
-            printed=summary.balanced_accuracy,
-            quieter_12_db=accuracy(recognizer, "ravdess/test", quieter).balanced,
-            at_8_khz=accuracy(recognizer, "ravdess/test", narrow_band).balanced,
-        )
+    recognizer, summary = train(examples("ravdess/train"), options)
+    yield accuracy_row(
+        f"inside ravdess, {case}",
+        accuracy(recognizer, "ravdess/test"),
+        printed=summary.balanced_accuracy,
+        quieter_12_db=accuracy(recognizer, "ravdess/test", quieter).balanced,
+        at_8_khz=accuracy(recognizer, "ravdess/test", narrow_band).balanced,
+    )
 
 
 def left_out(train: Train, case: str, options: EmotionOptions) -> Iterator[Row]:
@@ -117,12 +113,19 @@ def trainer(work: Path) -> Train:
 
 def rows(work: Path) -> list[Row]:
     train, close = trainer(work), EmotionOptions(robust=False, calm=False)
-    return [
-        *inside(train),
+    results = [
+        *inside(train, "the default", DEFAULT),
         *left_out(train, "the default", DEFAULT),
+        *all_three(train, "the default", DEFAULT),
+    ]
+    if not os.environ.get("VARIANTS"):
+        return results
+    return [
+        *results,
+        *inside(train, "prosody alone", EmotionOptions(embeddings=False, words=False)),
+        *inside(train, "embeddings alone", EmotionOptions(prosody=False, words=False)),
         *left_out(train, "without robust and calm", close),
         *left_out(train, "with Whisper-base", WHISPER),
-        *all_three(train, "the default", DEFAULT),
         *all_three(train, "without robust and calm", close),
         *adapted(train),
     ]

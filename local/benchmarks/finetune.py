@@ -3,7 +3,7 @@
 `call` adapts $MODEL (default: the starter) to a loudspeaker call: a recorded room, recorded noise and a
 telephone line, applied to vi/train, vi/dev and vi/test. The starter has heard vi/train, so only the channel
 is new. `readers` first trains a small start on the FPT part of vi/train, or takes $START, and adapts it to
-the news readers, whom it has not heard. $DOMAINS and $MINUTES choose a part.
+the news readers, whom it has not heard. $DOMAINS, $MINUTES and $TRANSCRIPTS choose a part.
 """
 
 import json
@@ -89,7 +89,8 @@ def _adapt(name: str, domain: Domain, work: Path) -> Iterator[Row]:
     start = _rates(domain.start, tests)
     for minutes in map(int, os.environ.get("MINUTES", MINUTES).split()):
         clips = domain.train(minutes)
-        for labels, speech in {"right": clips, "a sixth wrong": with_wrong_transcripts(clips)}.items():
+        for labels in os.environ.get("TRANSCRIPTS", "right wrong").split():
+            speech = with_wrong_transcripts(clips) if labels == "wrong" else clips
             folder = work / f"{minutes} {labels}"
             write_wavs(speech, folder / "train")
             run_recipe(

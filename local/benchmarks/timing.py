@@ -44,6 +44,7 @@ def _measure(work: Path, scale: int) -> dict[str, float]:
     data = ("--train", train, "--test", test, "--lm-text", text, "--emotion-train", emotions)
     settings = ("--set", "model=tiny", "--set", "train.epochs=2", "--set", "train.batch_seconds=20")
     ctm, transcribe = work / "hyp.ctm", ("tieng", "transcribe", "--model", "starter")
+    label = ("tieng", "label", "--model", "starter", "--data")
     recognizer = Recognizer.load("starter")
     jobs: dict[str, Callable[[], object]] = {
         **{
@@ -56,6 +57,12 @@ def _measure(work: Path, scale: int) -> dict[str, float]:
         "tieng --help": partial(run, "tieng", "--help"),
         "tieng transcribe, clips": partial(run, *transcribe, "--format", "ctm", "--output", ctm, test),
         "tieng transcribe, one recording": partial(run, *transcribe, long),
+        "tieng label, clips": partial(run, *label, test, "--output", work / "checked"),
+        "tieng label, one recording": partial(run, *label, long.parent, "--output", work / "aligned"),
+        "tieng label, audio alone": partial(run, *label, long, "--output", work / "transcribed"),
+        "tieng combine": partial(
+            run, "tieng", "combine", ctm, test / "labels.tsv", exp / "decode/test/transcripts.jsonl"
+        ),
         "tieng score": partial(run, "tieng", "score", test / "labels.tsv", ctm),
         "tieng score --report": partial(
             run, "tieng", "score", test / "labels.tsv", ctm, "--report", work / "r.html"
