@@ -70,6 +70,7 @@ def rows(work: Path) -> list[Row]:
     exp, cuda = work / "exp", torch.cuda.is_available()
     run_recipe(exp, "--recipe", "vlsp2025", "--train", corpus("vi/train"), "--stop-stage", "features")
     results = [_padding(exp, seconds) for seconds in (CPU_BATCH_SECONDS, MAX_GPU_BATCH_SECONDS)]
+    results.append(_loader(exp))
     sides = ["stock", *["fp32"] * (not cuda), *["bf16"] * (cuda or torch.cpu._is_avx512_bf16_supported())]
     for size, steps in (GPU_STEPS if cuda else CPU_STEPS).items():
         with ExitStack() as stack:
@@ -93,6 +94,15 @@ def _padding(exp: Path, seconds: float) -> Row:
     real, padded = sum(int(b.frames.sum()) for b in batches), sum(b.features[..., 0].numel() for b in batches)
     shapes = {(*batch.features.shape, batch.tokens.size(1)) for batch in batches}
     return row(f"padding in batches of {seconds} s", 100 * (1 - real / padded), None, "%", shapes=len(shapes))
+
+
+def _loader(exp: Path) -> Row:
+    """What one of a GPU's loaders can feed."""
+    batches = _stream(exp, MAX_GPU_BATCH_SECONDS).load(0)
+    seconds: list[float] = []
+    next(batches)
+    [taken] = alternate(lambda: seconds.extend(batch.seconds for batch in islice(batches, 20)), rounds=1)
+    return row("loading and augmenting, one process", taken, None, real_time=sum(seconds) / taken)
 
 
 def _stream(exp: Path, seconds: float) -> Stream:

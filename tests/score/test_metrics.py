@@ -143,3 +143,14 @@ def test_each_further_system_is_compared_with_the_first(write):
     scores = score_files(*(write(f"{number}.txt", f"a.wav\t{text}") for number, text in enumerate(texts)))
     result = scores.to_json()
     assert [each["comparison"]["syer"]["difference"] for each in (result, *result["others"])] == [0.25, -0.25]
+
+
+def test_plain_accuracy_and_the_recalls_stand_beside_acc_ser(write):
+    sides = (["neutral"] * 4 + ["negative"], ["neutral"] * 3 + ["negative"] * 2)
+    files = (
+        write(f"{n}.tsv", *(f"{at}.wav\t{it}\tba" for at, it in enumerate(side)))
+        for n, side in enumerate(sides)
+    )
+    result = score_files(*files).to_json()
+    names = ("acc_ser", "emotion_accuracy", "neutral_recall", "negative_recall")
+    assert [result[name] for name in names] == [0.875, 0.8, 0.75, 1]

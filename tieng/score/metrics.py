@@ -100,6 +100,19 @@ class Scores:
         answers = (*EMOTIONS, None)
         return {true: {answer or "none": pairs[true, answer] for answer in answers} for true in EMOTIONS}
 
+    def emotion_rates(self) -> dict[str, float | None]:
+        """Plain accuracy, and the two recalls of which ACC_SER is the mean."""
+        sums = self.tallies.sum(axis=0)
+        parts = {
+            "emotion_accuracy": (
+                sums[[NEUTRAL_RIGHT, NEGATIVE_RIGHT]].sum(),
+                sums[[NEUTRAL, NEGATIVE]].sum(),
+            ),
+            "neutral_recall": sums[[NEUTRAL_RIGHT, NEUTRAL]],
+            "negative_recall": sums[[NEGATIVE_RIGHT, NEGATIVE]],
+        }
+        return {name: float(right / count) if count else None for name, (right, count) in parts.items()}
+
     @cached_property
     def _json(self) -> dict[str, Any]:
         transcribed = self.figures["syer"] is not None
@@ -108,6 +121,7 @@ class Scores:
         }
         return {
             **self.figures,
+            **self.emotion_rates(),
             **counts,
             "utterances": len(self.tallies),
             "missing": self.matched.missing,

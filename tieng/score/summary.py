@@ -10,6 +10,11 @@ from tieng.score.metrics import FIGURES, VLSP_FIGURES, Scores, compare
 from tieng.score.significance import CONFIDENCE
 
 GROUPS_SHOWN = 20
+EMOTION_RATES = {
+    "emotion_accuracy": "Emotion, plain accuracy",
+    "neutral_recall": "Recall of neutral",
+    "negative_recall": "Recall of negative",
+}
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 
 
@@ -58,6 +63,10 @@ def figure_tables(scores: Scores) -> list[Table]:
         (title, percent(scores.figures[name]), percent_range(scores.intervals[name]))
         for name, title in FIGURES.items()
         if scores.figures[name] is not None
+    ]
+    rates = scores.emotion_rates()
+    rows += [
+        (title, percent(rates[name]), "-") for name, title in EMOTION_RATES.items() if rates[name] is not None
     ]
     tables = [Table(("Figure", "%", INTERVAL), rows)] if rows else []
     return tables + [_comparison_table(scores, rival) for rival in scores.rivals]

@@ -1,12 +1,15 @@
 """Finding transcripts that do not match their audio, by how badly the model aligns the two."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from tieng.train.batches import Batch
+from tieng.text.units import Units
+from tieng.train.batches import Batch, plain_batches
 from tieng.train.hardware import Hardware
 from tieng.train.objective import Objective
 
@@ -14,6 +17,12 @@ MISMATCHED_EVERY = 4  # batches
 # Where the usual transcript's loss is above this share of a wrong one's, the model cannot tell them apart.
 MAX_USUAL_SHARE = 0.6
 TOKEN_PRIOR = 4  # added to each count of tokens, since short transcripts vary the most
+
+
+def own_batches(folder: Path, units: Units, seconds: float, hardware: Hardware) -> Iterator[Batch]:
+    """This process's share of the utterances."""
+    turn = count()
+    return plain_batches(folder, units, seconds, lambda _: next(turn) % hardware.world == hardware.rank)
 
 
 @torch.no_grad()

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
@@ -25,7 +25,7 @@ from tieng.text.units import Units
 from tieng.train import checkpoint, loss
 from tieng.train.augment import Augmenter
 from tieng.train.batches import MAX_JOINED_FRAMES, Position, Stream, collate, plain_batches
-from tieng.train.cleaning import find_suspects
+from tieng.train.cleaning import find_suspects, own_batches
 from tieng.train.evaluate import error_rate
 from tieng.train.hardware import choose_hardware
 from tieng.train.objective import Objective
@@ -209,13 +209,8 @@ class Trainer:
         progress.curve.append({"step": progress.step, "loss": mean, "dev_error": dev_error})
 
     def _clean(self) -> list[str]:
-        job, hardware, turn = self.job, self.hardware, count()
-        batches = plain_batches(
-            job.train,
-            job.units,
-            self.stream.batch_seconds,
-            lambda _: next(turn) % hardware.world == hardware.rank,
-        )
+        job, hardware = self.job, self.hardware
+        batches = own_batches(job.train, job.units, self.stream.batch_seconds, hardware)
         suspects = find_suspects(self.objective, batches, hardware)
         if self.leader:
             said = {cut.id: cut.supervisions[0] for cut in read_cuts(job.train) if cut.id in suspects}
