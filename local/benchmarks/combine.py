@@ -1,4 +1,4 @@
-"""`tieng combine` beside NIST's rover and the best single system, on vi/test with weights from vi/dev.
+"""`tieng combine` beside NIST's rover and the best single system: on vi/test, tuned on 60 clips of vi/dev.
 
 $MODELS names three systems or more, of which the last is much the weakest. $RESULTS is a folder that keeps
 their transcripts from one run to the next.
@@ -11,7 +11,7 @@ from pathlib import Path
 from tieng.audio.names import utterance_key
 from tieng.decode.combine import mixed_words
 from tieng.formats.hypotheses import read_answers
-from tieng.formats.labels import read_labels
+from tieng.formats.labels import Label, read_labels
 from tieng.formats.nist import read_ctm
 from tieng.formats.writers import read_jsonl, write_ctm, write_txt
 from tieng.score.align import count_errors
@@ -21,11 +21,13 @@ from .harness import Row, corpus, row
 from .material import folded_words, run
 
 MODELS = "starter openai/whisper-small openai/whisper-base"
+DEV_CLIPS = 60
 ROVER_METHODS, ROVER_ALPHAS, ROVER_NULLS = ("avgconf", "maxconf"), (0.0, 0.3, 0.6, 1.0), (0.3, 0.5, 0.7)
 
 
 def rows(work: Path) -> list[Row]:
     models, kept = os.environ.get("MODELS", MODELS).split(), Path(os.environ.get("RESULTS", work))
+    (work / "dev.tsv").write_text("".join(f"{item.name}\t{item.text}\n" for item in _labels("dev")), "utf-8")
     for (number, model), name in product(enumerate(models), ("dev", "test")):
         if not (result := kept / f"{name}-{model.strip('/').replace('/', '_')}.json").exists():
             run(
@@ -37,7 +39,7 @@ def rows(work: Path) -> list[Row]:
                 "json",
                 "--output",
                 result,
-                corpus(f"vi/{name}"),
+                *(corpus(f"vi/{name}") / label.name for label in _labels(name)),
             )
         for form, write in (("ctm", write_ctm), ("txt", write_txt)):
             with (work / f"{name}{number}.{form}").open("w", encoding="utf-8") as stream:
@@ -52,12 +54,17 @@ def rows(work: Path) -> list[Row]:
     best = alone.index(min(alone))
     groups = {"all": list(range(len(models))), "the weakest and the best": [len(models) - 1, best]}
     for (case, systems), form, fitted in product(groups.items(), ("ctm", "txt"), (True, False)):
-        dev = ["--dev", corpus("vi/dev/labels.tsv"), *(work / f"dev{number}.{form}" for number in systems)]
+        dev = ["--dev", work / "dev.tsv", *(work / f"dev{number}.{form}" for number in systems)]
         tests = [work / f"test{number}.{form}" for number in systems]
         (work / "out.txt").write_text(run("tieng", "combine", *tests, *dev * fitted), encoding="utf-8")
         case = f"{case}, from {form}" + ", with --dev" * fitted
         results.append(row(case, _syer(work / "out.txt", "test"), min(alone), "% SyER"))
     return [*results, row(f"rover on all, at its best setting on dev {setting}", rover, min(alone), "% SyER")]
+
+
+def _labels(name: str) -> list[Label]:
+    labels = sorted(read_labels(corpus(f"vi/{name}/labels.tsv")), key=lambda label: label.name)
+    return labels[:DEV_CLIPS] if name == "dev" else labels
 
 
 def _rover(work: Path, name: str, systems: list[int], setting: tuple[str, float, float]) -> float:
@@ -97,7 +104,7 @@ def _syer(hypothesis: Path, name: str) -> float:
     heard = {
         utterance_key(answer.name): mixed_words([answer])[0] or () for answer in read_answers(hypothesis)
     }
-    labels = read_labels(corpus(f"vi/{name}/labels.tsv"))
+    labels = _labels(name)
     texts = (" ".join(word.text for word in heard.get(utterance_key(label.name), ())) for label in labels)
     return (
         100

@@ -37,10 +37,13 @@ def combine_files(paths: Sequence[Path], dev: Sequence[Path], needs: str) -> lis
     )
     for path, weight in zip(paths, voter.weights[:, 0], strict=True):
         log.info("%s: weight %.2f", path, weight)
-    if not dev and len(paths) == 2 and not all(voter.usual):
-        log.warning(
-            "two systems without confidences cannot outvote each other, so the first one's words stand"
+    if not dev and not all(voter.usual):
+        guess = (
+            "the first system's words stand"
+            if len(paths) == 2
+            else "related systems may outvote a better one"
         )
+        log.warning("without --dev or confidences (ctm or json) nothing shows which is best, so %s", guess)
     best = int(voter.weights[:, 0].argmax())
     texts = (" ".join(word.text for word in mixed_words(each)[best] or ()) for each in recordings)
     style = majority_style(texts) or "hoà"
