@@ -61,6 +61,24 @@ def random_case(seed, lengths):
     return TableHeads(rng.normal(size=(6, 6))), [2 * rng.normal(size=(n, 6)).astype("f4") for n in lengths]
 
 
+def test_the_internal_lm_is_subtracted_for_each_token():
+    heads, [encoded] = random_case(0, [3])
+    plain, corrected = (
+        {
+            tuple(found.tokens): found.score
+            for found in beam_search(heads, [encoded], [1], fusion, 999, 99, weight)[0]
+        }
+        for weight, fusion in (
+            (0, Fusion(UNITS, None, None, SearchOptions())),
+            (0.3, Fusion(UNITS, None, None, SearchOptions())),
+        )
+    )
+    internal = heads.table - np.log(np.exp(heads.table[:, 1:]).sum(1, keepdims=True))
+    for tokens, score in plain.items():
+        expected = sum(internal[pair] for pair in itertools.pairwise((0, *tokens)))
+        assert corrected[tokens] == pytest.approx(score - 0.3 * expected, abs=1e-4)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_forced_alignment_finds_the_best_of_all_paths(seed):
     (heads, [encoded]), tokens = random_case(seed, [7]), [2, 4, 3, 5, 3][:seed]

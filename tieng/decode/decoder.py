@@ -50,8 +50,9 @@ class Decoder:
         first = self.lm if options.method == "fusion" else None
         second = self.rescore_lm or (self.lm if options.method == "rescore" else None)
         fusion = Fusion(units, first, self.hotwords, options)
+        internal = options.lm_weight * options.internal_lm_share if first else 0
         margin = MARGIN + MARGIN_PER_DOUBLING * np.log2(options.beam) + HOTWORD_MARGIN * bool(self.hotwords)
-        lists = beam_search(self.heads, encoded, units.tags, fusion, options.beam, margin)
+        lists = beam_search(self.heads, encoded, units.tags, fusion, options.beam, margin, internal)
         return [rescore(best, units, first, second, options) if second else next(best) for best in lists]
 
     def words(self, hypothesis: Hypothesis, voiced: np.ndarray, lead: int, offset: float) -> tuple[Word, ...]:

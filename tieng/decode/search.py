@@ -98,8 +98,12 @@ def beam_search(
     scorer: Scorer,
     beam: int,
     margin: float,
+    internal_weight: float = 0.0,
 ) -> list[Iterator[Hypothesis]]:
-    """Each utterance's hypotheses, best first. Those more than `margin` below the best are dropped."""
+    """Each utterance's hypotheses, best first. Those more than `margin` below the best are dropped.
+
+    `internal_weight` subtracts the transducer's internal LM, which would count the language twice.
+    """
     frames, count = _Frames(encoded), len(encoded)
     contexts, predicted = _start(heads, count)
     owner = np.arange(count)
@@ -127,6 +131,8 @@ def beam_search(
         if len(new := token.nonzero()[0]):
             state[new], gains = scorer.advance(state[new].tolist(), token[new].tolist())
             score[new] += gains
+            if internal_weight:
+                score[new] -= internal_weight * _internal_lm(heads, frames, predicted, row[new], token[new])
             key[new] = (key[new] * HASH_MULTIPLIER ^ key[new] >> 32) + token[new] * count
             # Paths that spell the same tokens pool their probability, under the likeliest one's times.
             order = np.lexsort((-score, key))
@@ -147,6 +153,16 @@ def beam_search(
             rows = (owner, score, key, state, node, contexts, predicted)
             owner, score, key, state, node, contexts, predicted = (column[live] for column in rows)
     return [(trail.follow(*end) for end in sorted(ends, reverse=True)) for ends in finished]
+
+
+def _internal_lm(
+    heads: Heads, frames: _Frames, predicted: np.ndarray, rows: np.ndarray, tokens: np.ndarray
+) -> np.ndarray:
+    """The log probability of each row's token when the joiner hears nothing."""
+    distinct, places = np.unique(rows, return_inverse=True)
+    logits = heads.join(np.zeros((len(distinct), frames.values.shape[1]), np.float32), predicted[distinct])
+    logits = logits[:, 1:] - logits[:, 1:].max(1, keepdims=True)  # without the blank
+    return logits[places, tokens - 1] - np.log(np.exp(logits).sum(1))[places]
 
 
 def _run_starts(values: np.ndarray) -> np.ndarray:

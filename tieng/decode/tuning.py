@@ -15,6 +15,7 @@ from tieng.score.align import align, correct_words
 LM_WEIGHTS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.9)
 # A word costs about this much LM score, so the bonus that balances a weight grows with it.
 BONUS_PER_WEIGHT = 4.0
+INTERNAL_SHARES = (0.35, 0.55)  # for BPE units; with parts of syllables, the internal LM knows little
 BONUS_SHIFTS = (-1.5, -0.75, 0.75, 1.5)
 BATCH_PIECES = 256
 
@@ -47,19 +48,25 @@ def try_decoder(decoder: Decoder, examples: Sequence[Example]) -> Trial:
 
 
 def tune_weights(decoder: Decoder, examples: Sequence[Example]) -> Trial:
-    """The search with the LM weight and the word bonus that make the fewest errors."""
-    bar = tqdm(desc="tune", total=len(LM_WEIGHTS) + len(BONUS_SHIFTS), unit="search", disable=None)
+    """The search whose LM weight, internal LM's share and word bonus make the fewest errors."""
+    shares = INTERNAL_SHARES if decoder.options.method == "fusion" and decoder.units.bpe else ()
+    total = len(LM_WEIGHTS) + len(shares) + len(BONUS_SHIFTS)
+    bar = tqdm(desc="tune", total=total, unit="search", disable=None)
 
     @cache
-    def attempt(weight: float, shift: float) -> Trial:
-        bonus = round(BONUS_PER_WEIGHT * weight + shift, 2)
+    def attempt(weight: float, share: float, shift: float) -> Trial:
+        weight = round(weight * (1 + share), 2)  # the LM also makes up for what is subtracted
+        bonus = round(BONUS_PER_WEIGHT * weight * (1 - share) + shift, 2)
         bar.update()
-        options = replace(decoder.options, lm_weight=weight, word_bonus=bonus)
+        options = replace(decoder.options, lm_weight=weight, word_bonus=bonus, internal_lm_share=share)
         return try_decoder(replace(decoder, options=options), examples)
 
     with bar:
-        weight = min(LM_WEIGHTS, key=lambda weight: attempt(weight, 0).rate)
-        return min((attempt(weight, shift) for shift in (0, *BONUS_SHIFTS)), key=lambda trial: trial.rate)
+        weight = min(LM_WEIGHTS, key=lambda weight: attempt(weight, 0, 0).rate)
+        share = min((0, *shares), key=lambda share: attempt(weight, share, 0).rate)
+        return min(
+            (attempt(weight, share, shift) for shift in (0, *BONUS_SHIFTS)), key=lambda trial: trial.rate
+        )
 
 
 def tune_confidence(trial: Trial, examples: Sequence[Example]) -> list[float] | None:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from tieng.atomic import write_json
 from tieng.errors import TiengError
-from tieng.model.options import Precision, SearchOptions
+from tieng.model.options import UNTUNED_BPE, Precision, SearchOptions
 from tieng.text.syllable import ToneStyle
 from tieng.text.units import BPE_FILE, TOKENS_FILE, Units
 
@@ -35,7 +35,7 @@ DEPTHS = ("", "*/", "*/*/")
 
 @dataclass(frozen=True)
 class Description:
-    """model.json. An outside model has the defaults."""
+    """model.json, which an outside model lacks."""
 
     tone_style: ToneStyle = "hoà"
     search: SearchOptions = SearchOptions()
@@ -54,7 +54,7 @@ class Description:
 def read_description(folder: Path) -> Description:
     path = folder / DESCRIPTION
     if not path.exists():
-        return Description()
+        return Description(search=UNTUNED_BPE)
     try:
         values = json.loads(path.read_text(encoding="utf-8"))
         if (version := values.pop("format")) not in range(1, FORMAT + 1):

@@ -16,7 +16,7 @@ from tieng.model.folder import (
     lm_files,
     read_description,
 )
-from tieng.model.options import SearchOptions
+from tieng.model.options import TUNED, SearchOptions
 from tieng.stages.experiment import Experiment
 from tieng.stages.flags import CORPUS_FLAGS, FILE_FLAGS
 from tieng.stages.lm import builds_lm
@@ -53,7 +53,9 @@ def write_recognizer(exp: Experiment, output: Path, verbatim: bool = False) -> N
     replace(
         description,
         tone_style=next(filter(None, styles), description.tone_style),
-        search=SearchOptions(decode.method, decode.beam, tuned["lm_weight"], tuned["word_bonus"]),
+        search=SearchOptions(
+            decode.method, decode.beam, **{name: tuned[name] for name in TUNED if name in tuned}
+        ),
         lm_shares=copy_lms(lms, output),
         confidence=tuned["confidence"],
         verbatim=verbatim,

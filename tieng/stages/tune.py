@@ -9,7 +9,7 @@ from pathlib import Path
 from tieng.atomic import write_json
 from tieng.model.folder import LM, LM_FILES, copy_lms, read_description, read_lms
 from tieng.model.hub import STARTER
-from tieng.model.options import NEW_LM_SHARE, Method
+from tieng.model.options import NEW_LM_SHARE, TUNED, Method, SearchOptions
 from tieng.stages.experiment import Experiment
 from tieng.stages.lm import builds_lm
 from tieng.stages.output import Output, Outside
@@ -59,13 +59,16 @@ def _make(exp: Experiment, output: Path) -> Summary:
     return summary
 
 
+def _weights(options: SearchOptions) -> Summary:
+    return {name: getattr(options, name) for name in TUNED}
+
+
 def _untuned(exp: Experiment, start: Path) -> tuple[Summary, dict[Path, float]]:
     from tieng.lm.mixture import mixed
 
     own, lms = read_description(start), read_lms(start)
-    summary = {"lm_weight": own.search.lm_weight, "word_bonus": own.search.word_bonus}
     lms = mixed(lms, exp.folder / "lm" / LM, NEW_LM_SHARE) if builds_lm(exp) else lms
-    return summary | {"confidence": own.confidence}, lms
+    return _weights(own.search) | {"confidence": own.confidence}, lms
 
 
 def _tune(exp: Experiment, start: Path | None) -> tuple[Summary, dict[Path, float]]:
@@ -91,8 +94,7 @@ def _tune(exp: Experiment, start: Path | None) -> tuple[Summary, dict[Path, floa
     message = "dev SyER %.1f%% without the LM, %.1f%% at LM weight %.2f and word bonus %.2f"
     log.info(message, 100 * plain.rate, 100 * chosen.rate, options.lm_weight, options.word_bonus)
     summary |= {
-        "lm_weight": options.lm_weight,
-        "word_bonus": options.word_bonus,
+        **_weights(options),
         "confidence": tune_confidence(chosen, examples) or decoder.confidence,
         "syer": chosen.rate,
         "syer_without_lm": plain.rate,
