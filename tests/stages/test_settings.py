@@ -49,6 +49,6 @@ def test_test_sets_are_named_after_their_folders(tmp_path):
     paths = [tmp_path / name for name in ("vi/test", "en/test", "vi/private")]
     for path in paths:
         path.mkdir(parents=True)
-    flags, names = update_flags(Flags("demo"), {}, [*map(str, paths), f"mine={paths[0]}"], None, [])
+    flags, names = update_flags(Flags("demo"), {}, [*map(str, paths), f"mine={paths[0]}"], None, [], [])
     assert set(names) == {"vi_test", "en_test", "private", "mine"}
-    assert update_flags(flags, {}, [str(paths[2])], None, []) == (flags, ["private"])
+    assert update_flags(flags, {}, [str(paths[2])], None, [], []) == (flags, ["private"])

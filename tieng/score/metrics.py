@@ -103,7 +103,7 @@ class Scores:
     def emotion_rates(self) -> dict[str, float | None]:
         """Plain accuracy, and the two recalls of which ACC_SER is the mean."""
         sums = self.tallies.sum(axis=0)
-        parts = {
+        parts: dict[str, Any] = {
             "emotion_accuracy": (
                 sums[[NEUTRAL_RIGHT, NEGATIVE_RIGHT]].sum(),
                 sums[[NEUTRAL, NEGATIVE]].sum(),
