@@ -37,7 +37,8 @@ def test_it_gives_the_stock_output_with_the_inner_layers_at_any_length(stock, na
     assert len(ours.encode([features(4500)], False)[0][0]) == 1123  # the stock graph ends at 40 s
 
 
-def test_a_padded_batch_and_every_thread_give_what_one_utterance_does(stock):
+def test_a_padded_batch_and_every_thread_give_what_one_utterance_does(stock, monkeypatch):
+    monkeypatch.setattr("tieng.decode.runtime.SHARED_ENCODER_BYTES", 0)
     encoder, utterances = networks(stock / "encoder.onnx", threads=2), [features(400), features(330)]
     for utterance, (together, _) in zip(utterances, encoder.encode(utterances, False), strict=True):
         [(alone, _)] = encoder.encode([utterance], False, alone=True)

@@ -12,6 +12,7 @@ from tieng.model.prepare import prepared_encoder, prepared_joiner, prepared_pred
 
 MIN_FRAMES = 32  # below this the deepest stack would have no frame
 PADDING_LOG_MEL = -16.0
+SHARED_ENCODER_BYTES = 20_000_000  # a smaller encoder is slower when threads share one utterance
 CUDA = "CUDAExecutionProvider"
 type Encoded = tuple[np.ndarray, list[np.ndarray]]  # the output (T, joiner_dim), and the inner layers'
 
@@ -31,6 +32,8 @@ class Networks:
         if device == "cuda":
             require_cuda()
         self.takes_batches, self._path, self._threads = device == "cuda", encoder, threads
+        if encoder.stat().st_size < SHARED_ENCODER_BYTES:
+            self._threads = 1
         self._graph = prepared_encoder(encoder) if prepare else encoder
         self._encoder = _session(self._graph, encoder, device)
         self._decoder = _session(prepared_predictor(decoder) if prepare else decoder, decoder)
