@@ -95,7 +95,7 @@ class Recognizer(ABC):
     def transcribe_many(
         self, audios: Iterable[Audio], *, channels: Channels = "mix", sample_rate: int | None = None
     ) -> Iterator[Transcript | Failure]:
-        """One result for each, in order. Several times faster than `transcribe` in a loop."""
+        """One result for each, in order. Faster than `transcribe` in a loop."""
         if isinstance(audios, str | bytes | Path) or hasattr(audios, "read"):
             raise TiengError("transcribe_many takes a list of recordings; give a single one to transcribe")
         named = ((audio_name(audio), audio) for audio in audios)
