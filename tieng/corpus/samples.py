@@ -1,7 +1,7 @@
 """The audio of utterances, with one pass over a recording for all its segments."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -40,14 +40,18 @@ def named_audio(utterances: Sequence[Utterance]) -> Iterator[tuple[str, Path | n
     yield from ((item.name, samples) for item, samples in load_utterances(parts))
 
 
-def into_shards[Item: (Entry, Utterance)](items: Iterable[Item], size: int) -> Iterator[tuple[Item, ...]]:
-    """Runs of about `size`, which never part the segments of one recording."""
+def into_shards[Item: (Entry, Utterance)](
+    items: Iterable[Item], size: float, measure: Callable[[Item], float] = lambda _: 1
+) -> Iterator[tuple[Item, ...]]:
+    """Runs of about `size`, which never part the segments of one recording. By default items are counted."""
     shard: list[Item] = []
+    total = 0.0
     for item in items:
-        if len(shard) >= size and (item.audio is None or item.audio != shard[-1].audio):
+        if total >= size and (item.audio is None or item.audio != shard[-1].audio):
             yield tuple(shard)
-            shard = []
+            shard, total = [], 0.0
         shard.append(item)
+        total += measure(item)
     if shard:
         yield tuple(shard)
 

@@ -76,17 +76,18 @@ class Voter:
 def estimate_voter(utterances: Sequence[Hypotheses]) -> Voter:
     """A system's error rate shows in its confidences, or in its distance from the rest."""
     utterances = utterances[:: 1 + len(utterances) // SAMPLED_UTTERANCES]
-    systems, estimates = len(utterances[0]), []
+    systems = len(utterances[0])
+    errors = [USUAL_ERROR] * systems
+    # Related systems agree in their errors, so confidences count first.
     if all(confidences := _confidences(utterances)):
-        estimates.append([1 - fmean(each) for each in confidences])
-    if systems > 2:
+        errors = [1 - fmean(each) for each in confidences]
+    elif systems > 2:
         pairs = list(combinations(range(systems), 2))
         # Where two systems err independently, their shares of right words multiply to their agreement.
         agreements = [math.log(max(1 - _disagreement(utterances, *pair), 0.05)) for pair in pairs]
         members = [[system in pair for system in range(systems)] for pair in pairs]
-        estimates.append(list(1 - np.exp(np.linalg.lstsq(np.array(members, float), agreements)[0])))
-    # Related systems agree in their errors, so confidences count first.
-    return Voter.from_errors(estimates[0] if estimates else [USUAL_ERROR] * systems, utterances)
+        errors = list(1 - np.exp(np.linalg.lstsq(np.array(members, float), agreements)[0]))
+    return Voter.from_errors(errors, utterances)
 
 
 def fit_voter(utterances: Sequence[Hypotheses], said: Sequence[Sequence[Vote]]) -> Voter:

@@ -1,12 +1,13 @@
 """A whole set through the recognisers, in shards that outlive an interruption."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tieng import __version__
 from tieng.audio.names import file_stamp, find_files
 from tieng.corpus.manifest import Utterance
+from tieng.corpus.samples import into_shards
 from tieng.corpus.summary import Loss
 from tieng.executor import Executor, shard_digest
 from tieng.labelling.segments import MAX_CLIP_SECONDS, Stretch
@@ -56,7 +57,7 @@ def label_utterances(
     stamps = (__version__, *labeller.stamps)
     shards = [
         Shard(group, labeller, (*stamps, *(file_stamp(item.audio) for item in group)), longest_clip)
-        for group in _into_shards(utterances)
+        for group in into_shards(utterances, SHARD_SECONDS, lambda item: item.duration)
     ]
     done = executor.map(label_shard, shards, description="labelling", keep=keep)
     kept, losses = [], []
@@ -84,16 +85,3 @@ def _part(utterance: Utterance, stretch: Stretch) -> Utterance:
             duration=stretch.end - stretch.start,
         )
     return replace(utterance, text=stretch.text, written=stretch.text)
-
-
-def _into_shards(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, ...]]:
-    shard: list[Utterance] = []
-    seconds = 0.0
-    for utterance in utterances:
-        if seconds >= SHARD_SECONDS and utterance.audio != shard[-1].audio:
-            yield tuple(shard)
-            shard, seconds = [], 0.0
-        shard.append(utterance)
-        seconds += utterance.duration
-    if shard:
-        yield tuple(shard)
